@@ -1,0 +1,13 @@
+// Command caddy is standard Caddy plus the webhook inbox, for people without xcaddy and for the tests.
+package main
+
+import (
+	_ "time/tzdata"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	_ "github.com/caddyserver/caddy/v2/modules/standard"
+)
+
+func main() {
+	caddycmd.Main()
+}

@@ -1,0 +1,124 @@
+// Package store is the contract between the engine and whatever keeps its events. Package storetest holds every
+// store to it.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+)
+
+var (
+	// ErrFull means that there is no room for new events, even after removing the oldest delivered ones.
+	ErrFull = errors.New("the store is full")
+	// ErrUnavailable means that the store is broken for now. It keeps trying to recover by itself.
+	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrClosed is returned after Close.
+	ErrClosed = errors.New("the store is closed")
+	// ErrNotFound means that no event has this number.
+	ErrNotFound = errors.New("no such event")
+	// ErrDamaged means that one event's record can't be trusted. Other events are not affected.
+	ErrDamaged = errors.New("the event's record is damaged")
+)
+
+// Store keeps events from the moment they are acknowledged. Its methods are safe for concurrent use.
+type Store interface {
+	// ID tells this store's events from every other store's. It is empty until the store has opened once.
+	ID() string
+
+	// Append stores the arrivals that are not repeats, all or none and in the order given, and fills in Event.Seq
+	// and Repeat. It returns nil only when the first copy of every one of them is on disk.
+	Append(ctx context.Context, arrivals []Arrival) error
+
+	// Lead waits until this node may deliver the queue. From then until the term ends, feed gets each pending event
+	// of the queue once, after its commit: first the backlog, then new ones, in the order accepted. Calls of feed
+	// don't overlap, may begin before Lead returns, must be quick, and must not keep the slice.
+	Lead(ctx context.Context, queue event.Queue, feed func([]Waiting)) (Term, error)
+
+	// Read returns a copy of an event and the size of its body. A body of more than maxBody bytes is left out.
+	Read(ctx context.Context, seq uint64, maxBody int) (ev *event.Event, bodySize int, err error)
+
+	// Sweep removes what has outlived its retention, in steps small enough not to hold up Append.
+	Sweep(ctx context.Context, retention func(inbox string) Retention) error
+
+	// Stats is cheap, whatever the number of events.
+	Stats(ctx context.Context) (Stats, error)
+
+	// Close commits what has been handed in, ends every term and releases the store.
+	Close() error
+}
+
+// Arrival is an event on its way into the store.
+type Arrival struct {
+	Event *event.Event
+	// Key identifies the event within its inbox. An arrival without one is never a repeat.
+	Key string
+	// Remember is how long after the first copy a second one counts as a repeat.
+	Remember time.Duration
+	// Upstreams name the queues that the event joins. With none it is ignored.
+	Upstreams []string
+
+	// Repeat is set by Append. Event.Seq is then the first copy's.
+	Repeat bool
+}
+
+// Waiting is what scheduling needs of a pending event. The body stays in the store.
+type Waiting struct {
+	Seq     uint64
+	Lane    event.Lane
+	Receipt bool
+	// Since is when the event joined the queue.
+	Since    time.Time
+	Progress event.Progress
+}
+
+// Term is the right to deliver one queue.
+type Term interface {
+	// Record commits an outcome and then calls done, which must be quick, from another goroutine. After an error the
+	// same outcome may be recorded again. The commit may wait a few milliseconds for others to share it.
+	Record(outcome Outcome, done func(error))
+	// Flush ends that wait for the outcomes recorded so far. It does not block.
+	Flush()
+	// Lost is closed when the store ends the term. What was fed no longer holds: lead the queue anew.
+	Lost() <-chan struct{}
+	// Release ends the term. Feed is not called after it returns.
+	Release()
+}
+
+// Outcome is a change to a pending event in a term's queue.
+type Outcome struct {
+	Seq uint64
+	// State is Delivered, Dead, or Pending for an event that will be tried again.
+	State    event.State
+	Progress event.Progress
+	// Attempt joins the event's history. It is nil when the event was not sent.
+	Attempt *event.Attempt
+	// Reason says why an event is dead.
+	Reason string
+}
+
+// Retention is how long an inbox keeps what it is done with.
+type Retention struct {
+	// Retain applies to delivered and ignored events, from when they became so.
+	Retain time.Duration
+	// Remember applies to the keys of events, from their arrival.
+	Remember time.Duration
+}
+
+// Stats is a store's contents in brief.
+type Stats struct {
+	Queues []QueueStats
+	// LiveBytes is the space in use, and FileBytes the space taken.
+	LiveBytes int64
+	FileBytes int64
+}
+
+// QueueStats describes one queue. Ignored events are counted in a queue whose upstream has no name.
+type QueueStats struct {
+	Queue  event.Queue
+	Counts [event.States]int
+	// OldestPending is zero when nothing waits.
+	OldestPending time.Time
+}
