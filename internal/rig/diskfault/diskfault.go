@@ -8,7 +8,6 @@ package diskfault
 import (
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -68,17 +67,14 @@ type Disk struct {
 	ops    Op
 	decide func(Call) Verdict
 
-	deciding sync.Mutex
-	closed   chan struct{}
-	threads  sync.WaitGroup
+	starts    chan func() // run on the thread whose filter children inherit
+	closed    chan struct{}
+	answering sync.WaitGroup
 }
 
 // New returns a disk that puts to decide every call of the kinds in ops that acts on dir or on anything under it.
 // Other kinds cost the child nothing. Calls of decide don't overlap.
 func New(dir string, ops Op, decide func(Call) Verdict) (*Disk, error) {
-	if err := supported(); err != nil {
-		return nil, err
-	}
 	// The kernel names a child's files by their real paths.
 	dir, err := filepath.Abs(dir)
 	if err == nil {
@@ -87,27 +83,30 @@ func New(dir string, ops Op, decide func(Call) Verdict) (*Disk, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the faulty disk's directory: %w", err)
 	}
-	return &Disk{dir: dir, ops: ops, decide: decide, closed: make(chan struct{})}, nil
+	d := &Disk{dir: dir, ops: ops, decide: decide, starts: make(chan func()), closed: make(chan struct{})}
+	if err := d.attach(); err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
-// Start stands in for cmd.Start. The caller still waits for the command.
-func (d *Disk) Start(cmd *exec.Cmd) error {
-	started := make(chan error)
-	d.threads.Go(func() { d.supervise(cmd, started) })
-	return <-started
+// Start calls start, such as an exec.Cmd's or a rig.Caddy's Start method. The processes that it starts from its own
+// goroutine get this disk.
+func (d *Disk) Start(start func() error) error {
+	result := make(chan error)
+	d.starts <- func() { result <- start() }
+	return <-result
 }
 
 // Close is called once, after the children have ended. One that still ran would get ENOSYS from each trapped call.
 func (d *Disk) Close() {
 	close(d.closed)
-	d.threads.Wait()
+	d.answering.Wait()
 }
 
 func (d *Disk) judge(call Call) Verdict {
 	if call.Path != d.dir && !strings.HasPrefix(call.Path, d.dir+string(filepath.Separator)) {
 		return Verdict{}
 	}
-	d.deciding.Lock()
-	defer d.deciding.Unlock()
 	return d.decide(call)
 }

@@ -56,7 +56,7 @@ func runChild(t testing.TB, disk *diskfault.Disk, path string, syncs int) (resul
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), "DISKFAULT_CHILD_FILE="+path, "DISKFAULT_CHILD_SYNCS="+strconv.Itoa(syncs))
 	cmd.Stdout = &out
-	if err := disk.Start(cmd); err != nil {
+	if err := disk.Start(cmd.Start); err != nil {
 		t.Fatal(err)
 	}
 	if err := cmd.Wait(); err != nil {

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
-	"sync"
 	"time"
 	"unsafe"
 
@@ -40,42 +38,33 @@ type response struct {
 	flags uint32
 }
 
-var supported = sync.OnceValue(func() error {
-	result := make(chan error)
+// attach sets one thread aside for starting children, and begins to answer their calls.
+//
+// That thread stays for the life of the process. It can't shed its filter, and its end would fire the Pdeathsig of
+// every child that it ever started, for this disk or before it was set aside.
+func (d *Disk) attach() error {
+	var listener int
+	trapped := make(chan error)
 	go func() {
-		listener, err := trapThisThread(0)
-		if err == nil {
-			err = unix.Close(listener)
+		runtime.LockOSThread() // The runtime starts no threads from a locked one, so the filter doesn't spread.
+		var err error
+		listener, err = trapThisThread(d.ops)
+		trapped <- err
+		for start := range d.starts {
+			start()
 		}
-		result <- err
 	}()
-	return <-result
-})
-
-// supervise starts the command from a thread whose filter it inherits, and answers its calls until the disk is
-// closed. The thread stays that long because a child's Pdeathsig fires when the thread that started it ends.
-func (d *Disk) supervise(cmd *exec.Cmd, started chan<- error) {
-	listener, err := trapThisThread(d.ops)
-	if err != nil {
-		started <- err
-		return
+	if err := <-trapped; err != nil {
+		return err
 	}
-	defer unix.Close(listener)
-
-	err = cmd.Start()
-	started <- err
-	if err != nil {
-		return
-	}
-	var answering sync.WaitGroup
-	answering.Go(func() { d.answer(listener) })
-	answering.Wait()
+	d.answering.Go(func() {
+		defer unix.Close(listener)
+		d.answer(listener)
+	})
+	return nil
 }
 
-// trapThisThread filters the calling thread alone. The goroutine stays locked to it, so the thread ends with the
-// goroutine, and the runtime starts no others from it.
 func trapThisThread(ops Op) (listener int, err error) {
-	runtime.LockOSThread()
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrUnsupported, err)
 	}
@@ -103,8 +92,9 @@ func trapThisThread(ops Op) (listener int, err error) {
 }
 
 func (d *Disk) answer(listener int) {
-	// Both settings only make delays more exact, so a kernel may refuse them.
 	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	// Both settings only make delays more exact, so a kernel may refuse them.
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 

@@ -2,8 +2,4 @@
 
 package diskfault
 
-import "os/exec"
-
-func supported() error { return ErrUnsupported }
-
-func (d *Disk) supervise(_ *exec.Cmd, started chan<- error) { started <- ErrUnsupported }
+func (d *Disk) attach() error { return ErrUnsupported }
