@@ -1,0 +1,183 @@
+package provider
+
+import (
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"crypto/subtle"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+const byteOrderMark = "\ufeff"
+
+// key is a secret made ready for use: shared bytes, or an Ed25519 key.
+type key struct {
+	shared  []byte
+	public  ed25519.PublicKey
+	private ed25519.PrivateKey
+	// macs keeps keyed hashes for reuse, since keying one costs as much as hashing a small body.
+	macs [len(algorithms)]sync.Pool
+}
+
+func newKey(s scheme, secret string) (*key, error) {
+	if secret = trimSecret(secret); secret == "" {
+		return nil, errors.New("is empty; check that its variable is set, or that its file has content")
+	}
+	if strings.ContainsFunc(secret, unicode.IsControl) {
+		return nil, errors.New("holds a line break or control character; give each secret as one line of UTF-8 text")
+	}
+	return s.parseKey(secret)
+}
+
+func trimSecret(secret string) string {
+	return strings.TrimFunc(secret, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' })
+}
+
+func (k *key) canSign() bool { return k.shared != nil || k.private != nil }
+
+func textKey(secret string) (*key, error) { return &key{shared: []byte(secret)}, nil }
+
+func base64Key(secret string) (*key, error) {
+	shared, err := decodeBase64(strings.TrimPrefix(secret, "whsec_"))
+	if err != nil || len(shared) == 0 {
+		return nil, errors.New("is not base64, with or without whsec_ before it; copy it whole from the provider")
+	}
+	return &key{shared: shared}, nil
+}
+
+func hexKey(secret string) (*key, error) {
+	shared, err := hex.DecodeString(secret)
+	if err != nil {
+		return nil, errors.New("is not hexadecimal; copy it whole from the provider")
+	}
+	return &key{shared: shared}, nil
+}
+
+func decodeBase64(text string) ([]byte, error) {
+	return base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+}
+
+func privateKey(seed []byte) *key {
+	private := ed25519.NewKeyFromSeed(seed)
+	return &key{private: private, public: private.Public().(ed25519.PublicKey)}
+}
+
+// matchToken returns the index of the key that equals token, or -1. Comparing hashes hides the keys' lengths too.
+func matchToken(token string, keys []*key) int {
+	for i, k := range keys {
+		if equalTokens([]byte(token), k.shared) {
+			return i
+		}
+	}
+	return -1
+}
+
+func equalTokens(a, b []byte) bool {
+	sumA, sumB := sha256.Sum256(a), sha256.Sum256(b)
+	return subtle.ConstantTimeCompare(sumA[:], sumB[:]) == 1
+}
+
+// algorithm is an index into algorithms. The zero value is SHA-256.
+type algorithm int
+
+const (
+	hmacSHA256 algorithm = iota
+	hmacSHA1
+	hmacSHA512
+)
+
+var algorithms = [...]struct {
+	new  func() hash.Hash
+	size int
+}{
+	hmacSHA256: {sha256.New, sha256.Size},
+	hmacSHA1:   {sha1.New, sha1.Size},
+	hmacSHA512: {sha512.New, sha512.Size},
+}
+
+// mac is a keyed hash with room to work in, so that using one allocates nothing.
+type mac struct {
+	hash.Hash
+	pool    *sync.Pool
+	scratch [256]byte
+	digest  [sha512.Size]byte
+}
+
+// mac lends a keyed hash until its release.
+func (k *key) mac(a algorithm) *mac {
+	if m, ok := k.macs[a].Get().(*mac); ok {
+		m.Reset()
+		return m
+	}
+	return &mac{Hash: hmac.New(algorithms[a].new, k.shared), pool: &k.macs[a]}
+}
+
+func (m *mac) release() { m.pool.Put(m) }
+
+func (m *mac) WriteString(text string) (int, error) {
+	for rest := text; rest != ""; {
+		n := copy(m.scratch[:], rest)
+		m.Write(m.scratch[:n])
+		rest = rest[n:]
+	}
+	return len(text), nil
+}
+
+// sum is valid until the release.
+func (m *mac) sum() []byte { return m.Sum(m.digest[:0]) }
+
+// encoding is how a digest is written. The zero value is hexadecimal.
+type encoding int
+
+const (
+	inHex encoding = iota
+	inBase64
+	inBase64URL
+)
+
+// Strict decoding leaves a digest one spelling, give or take padding.
+var (
+	strictBase64    = base64.RawStdEncoding.Strict()
+	strictBase64URL = base64.RawURLEncoding.Strict()
+)
+
+func (e encoding) append(dst, digest []byte) []byte {
+	switch e {
+	case inBase64:
+		return base64.StdEncoding.AppendEncode(dst, digest)
+	case inBase64URL:
+		return base64.RawURLEncoding.AppendEncode(dst, digest)
+	default:
+		return hex.AppendEncode(dst, digest)
+	}
+}
+
+// decode appends the digest that text spells to dst, if it has the given size.
+func (e encoding) decode(dst []byte, text string, size int) ([]byte, bool) {
+	var room [2 * sha512.Size]byte
+	if len(text) < size || len(text) > len(room) {
+		return dst, false
+	}
+	var longer []byte
+	var err error
+	switch e {
+	case inBase64:
+		longer, err = strictBase64.AppendDecode(dst, append(room[:0], strings.TrimRight(text, "=")...))
+	case inBase64URL:
+		longer, err = strictBase64URL.AppendDecode(dst, append(room[:0], strings.TrimRight(text, "=")...))
+	default:
+		longer, err = hex.AppendDecode(dst, append(room[:0], text...))
+	}
+	if err != nil || len(longer)-len(dst) != size {
+		return dst, false
+	}
+	return longer, true
+}

@@ -1,0 +1,107 @@
+package provider
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"net/url"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+)
+
+// message is a request with one event's body, open for reading. What it returns may point into that body.
+type message struct {
+	*Request
+	// body has no byte order mark.
+	body string
+}
+
+func newMessage(r *Request, body []byte) message {
+	return message{r, strings.TrimPrefix(text(body), byteOrderMark)}
+}
+
+// text views a body as a string without copying what may be 32 MiB. The view must not outlive the call.
+func text(body []byte) string { return unsafe.String(unsafe.SliceData(body), len(body)) }
+
+// isObject goes by the body, which is signed, and not by Content-Type, which is not.
+func (m message) isObject() bool {
+	return strings.HasPrefix(strings.TrimLeft(m.body, " \t\r\n"), "{")
+}
+
+// first returns the first of the paths' values that is not empty.
+func first(json string, paths ...string) string {
+	for _, path := range paths {
+		if value := scalar(gjson.Get(json, path)); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// scalar returns a string, a boolean, or a number digit for digit. Null, objects and arrays are empty.
+func scalar(value gjson.Result) string {
+	switch value.Type {
+	case gjson.String:
+		return value.Str
+	case gjson.Number, gjson.True, gjson.False:
+		return value.Raw
+	default:
+		return ""
+	}
+}
+
+// formFields yields the decoded fields of a form or query. Unlike url.ParseQuery it drops nothing: a field that it
+// left out would also be left out of a signature.
+func formFields(form string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for field := range strings.SplitSeq(form, "&") {
+			if name, value, _ := strings.Cut(field, "="); field != "" && !yield(unescape(name), unescape(value)) {
+				return
+			}
+		}
+	}
+}
+
+func formValue(form, name string) string {
+	for field := range strings.SplitSeq(form, "&") {
+		if n, value, _ := strings.Cut(field, "="); unescape(n) == name {
+			return unescape(value)
+		}
+	}
+	return ""
+}
+
+func unescape(escaped string) string {
+	if plain, err := url.QueryUnescape(escaped); err == nil {
+		return plain
+	}
+	return escaped
+}
+
+// digest hashes a list of strings so that no two lists run together.
+func digest(parts ...string) (sum [sha256.Size]byte) {
+	h := sha256.New()
+	for _, part := range parts {
+		h.Write(binary.AppendUvarint(sum[:0], uint64(len(part))))
+		h.Write(unsafe.Slice(unsafe.StringData(part), len(part)))
+	}
+	h.Sum(sum[:0])
+	return sum
+}
+
+// compoundKey is the deduplication key of an event that no single id names. Stores remember keys, so a change to
+// how one is made lets repeats through for as long.
+func compoundKey(parts ...string) string {
+	sum := digest(parts...)
+	return string(inBase64URL.append(make([]byte, 0, 64), sum[:]))
+}
+
+// derivedID is a UUID that follows from its parts.
+func derivedID(parts ...string) string {
+	sum := digest(parts...)
+	sum[6], sum[8] = sum[6]&0x0f|0x40, sum[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+}

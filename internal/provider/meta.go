@@ -1,0 +1,194 @@
+package provider
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// Meta files statuses under the field "messages", and echoes under the key "message". These types tell them apart.
+const (
+	metaStatus = "messages.status"
+	metaEcho   = "message.echo"
+)
+
+var metaReceipts = []string{metaStatus, metaEcho, "smb_message_echoes", "message_echoes", "delivery", "read"}
+
+// greetMeta handles the GET with which Meta checks an address.
+func greetMeta(p *Provider, r *Request) (Verdict, error) {
+	if r.Method != http.MethodGet || formValue(r.RawQuery, "hub.mode") != "subscribe" {
+		return Verdict{}, nil
+	}
+	if p.options.VerifyToken == "" {
+		return Verdict{Live: true, Unverified: true}, nil
+	}
+	if !equalTokens([]byte(formValue(r.RawQuery, "hub.verify_token")), []byte(p.options.VerifyToken)) {
+		return Verdict{}, &Refusal{
+			Status: http.StatusForbidden,
+			Reason: ReasonMismatch,
+			Detail: "hub.verify_token is not `verify_token`; type the same token into Meta's dashboard",
+		}
+	}
+	return Verdict{Answer: plainText(formValue(r.RawQuery, "hub.challenge"))}, nil
+}
+
+// splitMeta finds the items of WhatsApp, Messenger and Instagram. An entry or change with no list that it knows is
+// one item.
+func splitMeta(b *batch, root object) bool {
+	if root.first("object") == "" || root.lists("entry") == nil {
+		return false
+	}
+	top := &frame{object: root, through: "entry"}
+	return each(root.get("entry"), func(raw string) bool {
+		entry := parseObject(raw)
+		lists := entry.lists("changes", "messaging", "standby")
+		if lists == nil {
+			return b.add(part{raw: raw, in: top, Item: timedItem(entry, raw)})
+		}
+		for _, list := range lists {
+			in := &frame{outer: top, object: entry, through: list, lists: lists}
+			if !each(entry.get(list), func(raw string) bool {
+				if list == "changes" {
+					return splitChange(b, in, raw)
+				}
+				return b.add(part{raw: raw, in: in, Item: messengerItem(entry, list, raw)})
+			}) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// timedItem describes something that has no id. Its bytes name it only if they come with a time: without one, the
+// same thing happening twice would look like a repeat.
+func timedItem(entry object, raw string) Item {
+	at := entry.first("time")
+	if at == "" {
+		return Item{}
+	}
+	return Item{Time: parseTime(at), Key: compoundKey(entry.first("id"), at, raw)}
+}
+
+func splitChange(b *batch, entry *frame, raw string) bool {
+	change := parseObject(raw)
+	field := change.first("field")
+	value := parseObject(change.get("value").Raw)
+	lists := value.lists("messages", "statuses", "message_echoes")
+	if lists == nil {
+		item := timedItem(entry.object, raw)
+		item.Type = field
+		return b.add(part{raw: raw, in: entry, Item: item})
+	}
+
+	outer := &frame{outer: entry, object: change, through: "value"}
+	number := first(value.get("metadata").Raw, "phone_number_id")
+	start := len(b.parts)
+	for _, list := range lists {
+		in := &frame{outer: outer, object: value, through: list, lists: lists}
+		if !each(value.get(list), func(raw string) bool {
+			return b.add(part{raw: raw, in: in, Item: whatsAppItem(field, number, list, raw)})
+		}) {
+			return false
+		}
+	}
+	if parts := b.parts[start:]; len(parts) > 1 && value.lists("contacts") != nil {
+		shareContacts(parts, value.get("contacts"))
+	}
+	return true
+}
+
+// whatsAppItem describes a message, status or echo. The business's number is part of the key, because two of an
+// app's numbers in one group get the same message.
+func whatsAppItem(field, number, list, raw string) Item {
+	o := parseObject(raw)
+	item := Item{ID: o.first("id"), Type: field, Time: parseTime(o.first("timestamp"))}
+	var status, recipient, participant string
+	switch list {
+	case "messages":
+		item.Chat = o.first("group_id", "from_user_id", "from")
+	case "message_echoes":
+		item.Chat = o.first("group_id", "to_user_id", "to")
+	default:
+		item.Type = metaStatus
+		item.Chat = o.first("recipient_user_id", "recipient_id")
+		if o.first("recipient_type") == "group" {
+			item.Chat = o.first("recipient_id")
+		}
+		status, recipient = o.first("status"), item.Chat
+		participant = o.first("recipient_participant_user_id", "recipient_participant_id", "participant_recipient_id")
+	}
+	switch {
+	case item.ID != "" && (list != "statuses" || status != ""):
+		item.Key = compoundKey(number, list, item.ID, status, recipient, participant)
+	case !item.Time.IsZero():
+		item.Key = compoundKey(number, list, raw)
+	}
+	return item
+}
+
+// shareContacts gives each item of a change the contact that it names.
+func shareContacts(parts []part, contacts gjson.Result) {
+	byID := map[string]string{}
+	unclaimed := map[string]bool{}
+	each(contacts, func(raw string) bool {
+		for _, id := range [...]string{first(raw, "user_id"), first(raw, "wa_id")} {
+			if id != "" && byID[id] == "" {
+				byID[id], unclaimed[raw] = raw, true
+			}
+		}
+		return len(byID) <= 2*maxItems
+	})
+	var strangers []*part
+	for i := range parts {
+		p := &parts[i]
+		p.in.companions = "contacts"
+		o := parseObject(p.raw)
+		for _, name := range [...]string{
+			"from_user_id", "from", "recipient_participant_user_id", "recipient_participant_id",
+			"recipient_user_id", "recipient_id", "to_user_id", "to",
+		} {
+			p.companion = cmp.Or(p.companion, byID[o.first(name)])
+		}
+		delete(unclaimed, p.companion)
+		if p.companion == "" && p.in.through == "messages" {
+			strangers = append(strangers, p)
+		}
+	}
+	// A wa_id can differ from the sender's number. One contact left over belongs to the one sender left over.
+	if len(unclaimed) != 1 || slices.ContainsFunc(strangers, func(p *part) bool { return p.Chat != strangers[0].Chat }) {
+		return
+	}
+	for contact := range unclaimed {
+		for _, p := range strangers {
+			p.companion = contact
+		}
+	}
+}
+
+// messengerItem describes an item of Messenger or Instagram, whose type is the name of its one other member.
+func messengerItem(entry object, list, raw string) Item {
+	o := parseObject(raw)
+	item := Item{Chat: first(o.get("sender").Raw, "id"), Time: parseTime(o.first("timestamp"))}
+	for _, m := range o {
+		if m.value.IsObject() && m.name != "sender" && m.name != "recipient" && (item.Type == "" || m.name == "message") {
+			item.Type = m.name
+		}
+	}
+	message := o.get("message").Raw
+	if first(message, "is_echo") == "true" {
+		item.Type, item.Chat = metaEcho, first(o.get("recipient").Raw, "id")
+	}
+	// Reactions, reads and edits carry the mid of the message that they are about, so only a message's own counts.
+	switch item.ID = first(message, "mid"); {
+	case item.ID != "":
+		item.Key = compoundKey(entry.first("id"), list, item.ID, first(message, "is_deleted"))
+	case !item.Time.IsZero():
+		item.Key = compoundKey(entry.first("id"), list, raw)
+	default:
+		item.Key = timedItem(entry, raw).Key
+	}
+	return item
+}

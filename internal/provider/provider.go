@@ -1,0 +1,182 @@
+// Package provider knows the senders of webhooks: how each proves a request, what names its events, and what it
+// wants to hear back.
+//
+// A provider is a preset (presets.go): a scheme, which verifies and signs, and selectors, which find an event's id,
+// type, chat and time. A [Provider] is a preset joined with one inbox's secrets and overrides.
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// DefaultTolerance is how far a signed timestamp may be from the clock, either way.
+const DefaultTolerance = 5 * time.Minute
+
+// Config is what an inbox says about its sender.
+type Config struct {
+	Options Options
+	Secrets []string
+	// Tolerance is DefaultTolerance if zero.
+	Tolerance time.Duration
+	// ID, Type, Chat and Time are selectors, and Receipts are types. Nil means the preset's, and ["off"] none.
+	ID, Type, Chat, Time, Receipts []string
+}
+
+// Provider verifies and describes one inbox's requests. It is safe for concurrent use.
+type Provider struct {
+	preset    *preset
+	options   Options
+	scheme    scheme
+	keys      []*key
+	tolerance time.Duration
+	// usual is where the preset looks, and custom where the config does.
+	usual, custom fields
+	receipts      []string
+	// scopedByPath is set where the proof says nothing of the body, so that several senders may share it: two
+	// Telegram bots count from the same numbers.
+	scopedByPath bool
+}
+
+// New checks a config and prepares its keys. Its errors never hold a secret.
+func New(config Config) (*Provider, error) {
+	preset, scheme, err := config.Options.resolve()
+	if err != nil {
+		return nil, err
+	}
+	if config.Tolerance < 0 {
+		return nil, errors.New("tolerance is negative; give a duration such as 5m")
+	}
+	p := &Provider{
+		preset:       preset,
+		options:      config.Options,
+		scheme:       scheme,
+		tolerance:    cmp.Or(config.Tolerance, DefaultTolerance),
+		scopedByPath: !scheme.coverage().body,
+	}
+	if p.options.VerifyToken = trimSecret(p.options.VerifyToken); p.options.VerifyToken == "" && config.Options.VerifyToken != "" {
+		return nil, errors.New("verify_token is blank; give the token that you typed into Meta's dashboard")
+	}
+
+	if len(config.Secrets) == 0 {
+		return nil, errors.New("secret is missing; give the one that the provider signs with")
+	}
+	for i, secret := range config.Secrets {
+		key, err := newKey(scheme, secret)
+		if err != nil {
+			return nil, fmt.Errorf("secret %d of %d %w", i+1, len(config.Secrets), err)
+		}
+		p.keys = append(p.keys, key)
+	}
+
+	if p.usual, err = parseFields(preset.id, preset.kind, preset.chat, preset.time); err != nil {
+		return nil, err
+	}
+	if p.custom, err = parseFields(config.ID, config.Type, config.Chat, config.Time); err != nil {
+		return nil, err
+	}
+	if isOff(config.Receipts) {
+		p.receipts = []string{}
+	} else if len(config.Receipts) > 0 {
+		p.receipts = slices.Clone(config.Receipts)
+	}
+	return p, nil
+}
+
+// Receive verifies a request and says what it is. The error is ErrMethod or a *Refusal.
+func (p *Provider) Receive(r *Request, now time.Time) (Verdict, error) {
+	if p.preset.greet != nil {
+		if verdict, err := p.preset.greet(p, r); err != nil || verdict.Answer != nil || verdict.Live {
+			return verdict, err
+		}
+	}
+	if r.Method != http.MethodPost {
+		return Verdict{}, ErrMethod
+	}
+	secret, refusal := p.scheme.verify(r, p.keys, window{now, p.tolerance})
+	if refusal != nil {
+		return Verdict{}, refusal
+	}
+
+	verdict := Verdict{Secret: secret}
+	m := newMessage(r, r.Body)
+	if p.preset.triage != nil {
+		if verdict.Answer, verdict.Live = p.preset.triage(m); verdict.Answer != nil || verdict.Live {
+			return verdict, nil
+		}
+	}
+	verdict.Items, verdict.Advice = p.items(m)
+	return verdict, nil
+}
+
+// Redact removes what must not be stored from a request that Receive accepted: tokens, signatures that Sign makes
+// anew, and the provider's retry headers. A credential's place stays marked, so that Sign fills the same places.
+func (p *Provider) Redact(r *Request) {
+	for _, name := range p.preset.retryHeaders {
+		delete(r.Header, name)
+	}
+	p.scheme.redact(r, p.keys)
+}
+
+// Traits are the facts about a provider that the rest of the inbox acts on.
+type Traits struct {
+	// Ack is the answer to an accepted event.
+	Ack Answer
+	// RetryStatus makes the provider try again later.
+	RetryStatus int
+	// WaitForReply is how long to wait for an app that may reply in its response.
+	WaitForReply time.Duration
+	// SignsURL says that Request.PublicURL is needed, both to verify and to sign.
+	SignsURL bool
+	// Headers are the names of the headers that carry credentials.
+	Headers []string
+}
+
+// Traits returns the provider's traits.
+func (p *Provider) Traits() Traits {
+	ack := p.preset.ack
+	ack.Status = cmp.Or(ack.Status, http.StatusNoContent)
+	coverage := p.scheme.coverage()
+	return Traits{
+		Ack:          ack,
+		RetryStatus:  cmp.Or(p.preset.retryStatus, http.StatusServiceUnavailable),
+		WaitForReply: p.preset.waitForReply,
+		SignsURL:     coverage.url,
+		Headers:      p.scheme.headers(),
+	}
+}
+
+// Signer renews credentials for one upstream. It is safe for concurrent use.
+type Signer struct {
+	scheme scheme
+	keys   []*key
+}
+
+// Signer returns a signer for an app that verifies with secret. Without one it signs with the inbox's own: all of
+// them where the scheme carries several signatures, and otherwise the first.
+func (p *Provider) Signer(secret string) (*Signer, error) {
+	if secret == "" {
+		return &Signer{p.scheme, p.keys}, nil
+	}
+	k, err := newKey(p.scheme, secret)
+	if err != nil {
+		return nil, fmt.Errorf("secret %w", err)
+	}
+	if !k.canSign() && !slices.ContainsFunc(p.keys, func(own *key) bool { return k.public.Equal(own.public) }) {
+		return nil, errors.New("secret is a public key, which can't sign; give its private key, or remove it to pass the sender's signature on")
+	}
+	return &Signer{p.scheme, []*key{k}}, nil
+}
+
+// Sign gives a request credentials that are valid at now, whether it had any before or not. It changes Header and
+// RawQuery, and replaces Body if the credential is there; it never writes into the old Body or header values.
+func (s *Signer) Sign(r *Request, now time.Time) error {
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	return s.scheme.sign(r, s.keys, now)
+}

@@ -1,0 +1,115 @@
+package provider
+
+import (
+	"errors"
+	"net/http"
+	"time"
+)
+
+// Request is a webhook on its way in or out. Header's names are in canonical form, as net/http leaves them.
+type Request struct {
+	Method string
+	// PublicURL is the address as the provider called it. Only schemes with Traits.SignsURL need it. Where a
+	// provider may have signed one of several spellings, Receive leaves the one that matched: store that.
+	PublicURL string
+	// Path is the path before any rewrite. It scopes ids where no signature says whose they are.
+	Path     string
+	RawQuery string
+	Header   http.Header
+	Body     []byte
+}
+
+// header returns the first value of a header whose name is already canonical.
+func (r *Request) header(name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// setHeader replaces the slice rather than writing into it, because attempts may share the stored one.
+func (r *Request) setHeader(name, value string) {
+	r.Header[name] = []string{value}
+}
+
+// Verdict says what to do with a request that was not refused: give Answer, put it to the app Live, or queue Items.
+type Verdict struct {
+	// Answer is set for a handshake, which the inbox answers itself.
+	Answer *Answer
+	// Live marks a request that is useless late.
+	Live bool
+	// Unverified marks a Live request that proved nothing. It must get no signature, token, added header or body.
+	Unverified bool
+	Items      []Item
+	// Secret is the index of the secret that matched.
+	Secret int
+	// Advice is a fixed hint about the config, worth logging once.
+	Advice string
+}
+
+// Answer is a response to the provider. It may be shared: copy from it, don't change it.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Item is one event of a request. Its strings don't point into the request's body.
+type Item struct {
+	ID, Type, Chat string
+	Time           time.Time
+	// Receipt marks a report on another message: a status, an echo or an acknowledgement.
+	Receipt bool
+	// Body is the request's own, unless the item was cut from a batch.
+	Body []byte
+	// Header replaces those of the request's headers that can't be shared by the items of a batch. Mostly nil.
+	Header http.Header
+	// Key is the same for an event and its repeats. Without one, nothing counts as a repeat.
+	Key string
+}
+
+// ErrMethod is the error for a request that is neither a POST nor a handshake.
+var ErrMethod = errors.New("webhooks are sent with POST")
+
+// Refusal is the error for a request that is not authentic.
+type Refusal struct {
+	Status int
+	// Reason is one of the Reason constants.
+	Reason string
+	// Detail names the likely fix. It holds nothing from the request.
+	Detail string
+	// Skew is the inbox's clock minus the request's timestamp, for ReasonStale.
+	Skew time.Duration
+}
+
+// The reasons for a Refusal.
+const (
+	ReasonMissing   = "missing"   // no credential
+	ReasonMalformed = "malformed" // not in the scheme's form
+	ReasonMismatch  = "mismatch"  // well formed, but made with none of the secrets
+	ReasonStale     = "stale"     // made with a secret, but outside the tolerance
+)
+
+func (r *Refusal) Error() string { return r.Reason + ": " + r.Detail }
+
+func refuse(reason, detail string) *Refusal {
+	return &Refusal{Status: http.StatusUnauthorized, Reason: reason, Detail: detail}
+}
+
+func refuseMissing(what string) *Refusal {
+	return refuse(ReasonMissing, "the request has no "+what+"; check that `provider` names this sender, and that the sender has a secret set")
+}
+
+func refuseMalformed(what string) *Refusal {
+	return refuse(ReasonMalformed, what+" is not in this provider's form; check that `provider` names this sender")
+}
+
+func refuseMismatch(what string) *Refusal {
+	return refuse(ReasonMismatch, what+" matches no secret; check that `secret` is the sender's current one, and that nothing in front of Caddy alters the request")
+}
+
+func refuseStale(skew time.Duration) *Refusal {
+	refusal := refuse(ReasonStale, "the request is authentic but its time is outside `tolerance`; check this machine's clock, or raise `tolerance`")
+	refusal.Skew = skew
+	return refusal
+}

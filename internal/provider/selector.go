@@ -1,0 +1,118 @@
+package provider
+
+import (
+	"errors"
+	"fmt"
+	"net/textproto"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
+)
+
+// A selector finds one value in a message, or returns "".
+type selector func(message) string
+
+// selectors are tried in turn. Nil means that none were given, and an empty list that the field is off.
+type selectors []selector
+
+func (list selectors) find(m message) string {
+	for _, selector := range list {
+		if value := selector(m); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// fields says where an event's id, type, chat and time are.
+type fields struct{ id, kind, chat, time selectors }
+
+func parseFields(id, kind, chat, time []string) (fields, error) {
+	var f fields
+	var errs [4]error
+	f.id, errs[0] = parseSelectors("id", id)
+	f.kind, errs[1] = parseSelectors("type", kind)
+	f.chat, errs[2] = parseSelectors("chat", chat)
+	f.time, errs[3] = parseSelectors("time", time)
+	return f, errors.Join(errs[:]...)
+}
+
+func isOff(args []string) bool { return len(args) == 1 && strings.EqualFold(args[0], "off") }
+
+func parseSelectors(option string, texts []string) (selectors, error) {
+	if isOff(texts) {
+		return selectors{}, nil
+	}
+	var list selectors
+	for _, text := range texts {
+		if strings.EqualFold(text, "off") {
+			return nil, fmt.Errorf("%s: off can't be combined with selectors; give one or the other", option)
+		}
+		selector, err := parseSelector(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", option, err)
+		}
+		list = append(list, selector)
+	}
+	return list, nil
+}
+
+// CheckSelector reports what is wrong with a selector: a gjson path, header:Name, form:Field or query:name.
+func CheckSelector(text string) error {
+	_, err := parseSelector(text)
+	return err
+}
+
+var (
+	sourcePattern      = regexp.MustCompile(`^([A-Za-z]+):(.*)$`)
+	modifierPattern    = regexp.MustCompile(`(?:^|[^\\])@(\w+)`)
+	placeholderPattern = regexp.MustCompile(`^\{[^,]*\}$`)
+	// The other modifiers recurse into the body, where deep nesting would overflow the stack and end the process.
+	flatModifiers = []string{"this", "keys", "values", "reverse", "fromstr", "tostr"}
+)
+
+func parseSelector(text string) (selector, error) {
+	if match := sourcePattern.FindStringSubmatch(text); match != nil {
+		return parseSourced(text, strings.ToLower(match[1]), match[2])
+	}
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil, errors.New("a selector is empty; give a path such as data.chat, or header:Name")
+	case strings.HasPrefix(text, "$.") || text[0] == '.' || strings.Contains(text, "[0]"):
+		return nil, fmt.Errorf("selector %q is not a gjson path; write it like entry.0.id", text)
+	case placeholderPattern.MatchString(text):
+		return nil, fmt.Errorf("selector %q is a placeholder; write a path such as data.chat, or header:Name", text)
+	}
+	for _, match := range modifierPattern.FindAllStringSubmatch(text, -1) {
+		if gjson.ModifierExists(match[1], nil) && !slices.Contains(flatModifiers, match[1]) {
+			return nil, fmt.Errorf("selector %q: @%s is not safe on deeply nested bodies; use a plain path", text, match[1])
+		}
+	}
+	if text[0] == '[' { // A gjson multipath joins several values into one.
+		return func(m message) string {
+			if joined := gjson.Get(m.body, text); slices.ContainsFunc(joined.Array(), func(v gjson.Result) bool { return scalar(v) != "" }) {
+				return joined.Raw
+			}
+			return ""
+		}, nil
+	}
+	return func(m message) string { return first(m.body, text) }, nil
+}
+
+func parseSourced(text, source, name string) (selector, error) {
+	switch {
+	case source == "header" && validHeaderName(name):
+		name = textproto.CanonicalMIMEHeaderKey(name)
+		return func(m message) string { return m.header(name) }, nil
+	case source == "form" && name != "":
+		return func(m message) string { return formValue(m.body, name) }, nil
+	case source == "query" && name != "":
+		return func(m message) string { return formValue(m.RawQuery, name) }, nil
+	}
+	return nil, fmt.Errorf(`selector %q: write header:Name, form:Field, query:name, or a path into the body (with \: for a colon)`, text)
+}
+
+func validHeaderName(name string) bool { return httpguts.ValidHeaderFieldName(name) }
