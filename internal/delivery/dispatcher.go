@@ -1,0 +1,209 @@
+package delivery
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// storeRetry is the wait before the store is asked again for what it has failed to do.
+const storeRetry = time.Second
+
+// Shared is what all dispatchers have in common.
+type Shared struct {
+	Log    *zap.Logger
+	Budget *Budget
+	// Open, if set, is false while no call may start. It must be quick. When it turns true again, call Configure.
+	Open func() bool
+	// Random, if set, replaces the source of jitter. It gives numbers from 0 up to 1.
+	Random func() float64
+}
+
+// Config is the part of a dispatcher that a reload replaces.
+type Config struct {
+	Policy schedule.Policy
+	Caller Caller
+	// Fingerprint changes with anything that could turn a failure into a delivery, such as the address or secret.
+	Fingerprint string
+	// Replies says that providers may be waiting for the app's answers.
+	Replies bool
+}
+
+// Dispatcher delivers one queue. It outlives configs.
+type Dispatcher struct {
+	store  store.Store
+	queue  event.Queue
+	shared Shared
+	log    *zap.Logger
+
+	// Stop ends these in turn: first the starting of calls, then the calls, then the term.
+	starting, calling, leading          context.Context
+	endStarting, endCalling, endLeading context.CancelFunc
+	workers, leader                     sync.WaitGroup
+	// alarm tells the leader that it is time to look at the schedule.
+	alarm       *time.Timer
+	lateReplies atomic.Uint64
+
+	// mu is taken inside the store's callbacks, so the store is never called with it held.
+	mu          sync.Mutex
+	schedule    *schedule.Scheduler
+	config      *Config
+	fingerprint string
+	term        store.Term
+	// kept are the events that stayed in the schedule when a term was lost, and that the next may feed again.
+	kept        map[uint64]bool
+	alarmAt     time.Time
+	resting     []chan<- schedule.Job
+	uncommitted []*commit
+	recommitAt  time.Time
+	waiters     waiters
+	// drained tells Stop that the last outcome is committed.
+	drained chan struct{}
+}
+
+// Start leads the queue until Stop. Nothing is sent before Configure.
+func Start(st store.Store, q event.Queue, shared Shared) *Dispatcher {
+	if shared.Random == nil {
+		shared.Random = rand.Float64
+	}
+	d := &Dispatcher{
+		store:    st,
+		queue:    q,
+		shared:   shared,
+		log:      shared.Log.With(zap.String("inbox", q.Inbox), zap.String("upstream", q.Upstream)),
+		schedule: schedule.New(schedule.Policy{}, time.Now(), shared.Random),
+		alarm:    time.NewTimer(time.Hour),
+		drained:  make(chan struct{}, 1),
+		waiters:  waiters{unsettled: map[*Waiter]struct{}{}, bySeq: map[uint64]*Waiter{}},
+	}
+	d.alarm.Stop()
+	d.starting, d.endStarting = context.WithCancel(context.Background())
+	d.calling, d.endCalling = context.WithCancel(context.Background())
+	d.leading, d.endLeading = context.WithCancel(context.Background())
+	d.leader.Go(d.lead)
+	return d
+}
+
+// Configure applies to the calls that start from now on. Nil parks the queue.
+func (d *Dispatcher) Configure(config *Config) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Now()
+	d.config = config
+	if config == nil {
+		d.waiters.dismiss()
+	} else {
+		d.schedule.Configure(config.Policy)
+		if d.fingerprint != "" && d.fingerprint != config.Fingerprint {
+			d.schedule.RetryNow(now)
+		}
+		d.fingerprint = config.Fingerprint
+	}
+	d.dispatch(now)
+}
+
+// Stop starts nothing new, and waits for the calls in flight and their outcomes until ctx ends. It then cancels
+// them, which is not held against their events.
+func (d *Dispatcher) Stop(ctx context.Context) {
+	d.endStarting()
+	d.mu.Lock()
+	term, idle := d.term, d.schedule.Idle()
+	d.mu.Unlock()
+	if !idle {
+		if term != nil {
+			term.Flush()
+		}
+		select {
+		case <-d.drained:
+		case <-d.calling.Done():
+		case <-ctx.Done():
+		}
+	}
+
+	d.endCalling()
+	d.mu.Lock()
+	for _, jobs := range d.resting {
+		close(jobs)
+	}
+	d.resting = nil
+	d.waiters.dismiss()
+	d.mu.Unlock()
+	d.workers.Wait()
+	d.endLeading()
+	d.leader.Wait()
+	d.alarm.Stop()
+}
+
+// Idle reports whether no call is in flight and every outcome is committed.
+func (d *Dispatcher) Idle() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.schedule.Idle()
+}
+
+// Healthy reports whether the queue has an upstream that is not held, busy or in an outage.
+func (d *Dispatcher) Healthy() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.healthy(time.Now())
+}
+
+func (d *Dispatcher) healthy(now time.Time) bool {
+	return d.open() && d.schedule.Healthy(now)
+}
+
+// open reports whether calls may start. It needs mu.
+func (d *Dispatcher) open() bool {
+	return d.config != nil && d.starting.Err() == nil && (d.shared.Open == nil || d.shared.Open())
+}
+
+// dispatch starts whatever may start, and sets the alarm for the rest. It needs mu, and follows every change.
+func (d *Dispatcher) dispatch(now time.Time) {
+	var wake time.Time
+	if d.term != nil && d.open() {
+		for job, ok := d.schedule.Next(now); ok; job, ok = d.schedule.Next(now) {
+			d.assign(job)
+		}
+		if at, ok := d.schedule.Wake(); ok {
+			wake = at
+		}
+	}
+	if d.term != nil && len(d.uncommitted) > 0 && (wake.IsZero() || d.recommitAt.Before(wake)) {
+		wake = d.recommitAt
+	}
+	switch {
+	case wake.Equal(d.alarmAt):
+	case wake.IsZero():
+		d.alarm.Stop()
+	default:
+		d.alarm.Reset(wake.Sub(now))
+	}
+	d.alarmAt = wake
+}
+
+// release frees a job's chat. It needs mu.
+func (d *Dispatcher) release(job schedule.Job) {
+	d.schedule.Release(job)
+	if d.schedule.Idle() && d.starting.Err() != nil {
+		select {
+		case d.drained <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// sleep returns early when ctx ends.
+func sleep(ctx context.Context, wait time.Duration) {
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}
