@@ -1,0 +1,148 @@
+package forward
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+)
+
+const (
+	// maxExcerpt is how much of an answer, or of an error, goes into an event's history.
+	maxExcerpt = 512
+	// maxReply is the largest answer that is passed back to a provider.
+	maxReply = 4 << 20
+	// maxAnswer is how much is read and dropped before an answer is taken for endless.
+	maxAnswer = 64 << 20
+)
+
+// connection follows how far a request got, since errors alone don't say whether the app saw it.
+type connection struct {
+	stage atomic.Int32
+	hooks httptrace.ClientTrace
+}
+
+const (
+	unsent int32 = iota
+	connecting
+	connected
+)
+
+func (c *connection) trace() *httptrace.ClientTrace {
+	c.hooks.GetConn = func(string) { c.stage.Store(connecting) }
+	c.hooks.GotConn = func(httptrace.GotConnInfo) { c.stage.Store(connected) }
+	return &c.hooks
+}
+
+func (u *Upstream) judgeError(ctx context.Context, err error, stage int32) delivery.Answer {
+	netErr, isNetErr := errors.AsType[net.Error](err)
+	switch {
+	case stage == connecting:
+		return failure(delivery.Unreachable, err.Error())
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return failure(delivery.TimedOut, fmt.Sprintf("no complete answer within the timeout of %s", u.Timeout))
+	case stage == unsent:
+		return failure(delivery.Unusable, err.Error())
+	case isNetErr && netErr.Timeout():
+		return failure(delivery.TimedOut, err.Error())
+	default:
+		return failure(delivery.Dropped, err.Error())
+	}
+}
+
+func failure(ending delivery.Ending, detail string) delivery.Answer {
+	return delivery.Answer{Ending: ending, Attempt: event.Attempt{Detail: excerpt(detail)}}
+}
+
+func excerpt(text string) string {
+	return text[:min(len(text), maxExcerpt)]
+}
+
+// readAnswer reads a response to its end. An error means that it was cut off.
+func readAnswer(resp *http.Response, wantReply bool) (delivery.Answer, error) {
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		// Its body is the raw connection, which no timeout would end.
+		return failure(delivery.Unusable, "the app switched protocols: point the upstream at its webhook route"), nil
+	}
+	keep := int64(maxExcerpt)
+	if wantReply {
+		keep = maxReply
+	}
+	body, size, err := readBody(resp, keep)
+	if err != nil {
+		return delivery.Answer{}, err
+	}
+
+	var answer delivery.Answer
+	switch status := resp.StatusCode; {
+	case size > maxAnswer:
+		answer = failure(delivery.Unusable, fmt.Sprintf("the answer did not end within %d MiB", maxAnswer>>20))
+	case size == 0 && matchedNothing(resp):
+		answer = failure(delivery.Unusable, "a Caddy gave its empty 200 for a request that matched no route: "+
+			"check the upstream's address, Host and path")
+	case status/100 == 3:
+		// The query may echo a token.
+		location, _, _ := strings.Cut(resp.Header.Get("Location"), "?")
+		answer.Attempt.Detail = excerpt("redirects are not followed; Location: " + location)
+	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
+		answer.RetryAfter = retryAfter(resp.Header.Get("Retry-After"), time.Now())
+	}
+	answer.Attempt.Answer = bytes.Clone(body[:min(len(body), maxExcerpt)])
+
+	if wantReply && answer.Ending == delivery.Answered {
+		if size > maxReply {
+			answer.Attempt.Detail = fmt.Sprintf("the answer is over %d MiB, too large to pass back", maxReply>>20)
+			return answer, nil
+		}
+		RemoveHopHeaders(resp.Header)
+		answer.Reply = &delivery.Reply{Status: resp.StatusCode, Header: resp.Header, Body: body}
+	}
+	return answer, nil
+}
+
+// readBody returns the first keep bytes of a body, and its size up to just past maxAnswer.
+func readBody(resp *http.Response, keep int64) (start []byte, size int64, err error) {
+	switch {
+	case resp.Body == http.NoBody:
+		return nil, 0, nil
+	case resp.ContentLength > 0 && resp.ContentLength <= keep:
+		start = make([]byte, resp.ContentLength)
+		_, err = io.ReadFull(resp.Body, start)
+	default:
+		start, err = io.ReadAll(io.LimitReader(resp.Body, keep))
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	size = int64(len(start))
+	rest, err := io.Copy(io.Discard, io.LimitReader(resp.Body, maxAnswer+1-size))
+	return start, size + rest, err
+}
+
+func matchedNothing(resp *http.Response) bool {
+	h := resp.Header
+	return resp.StatusCode == http.StatusOK && h.Get("Server") == "Caddy" && h["Via"] == nil && h["Content-Type"] == nil
+}
+
+// retryAfter reads seconds or an HTTP date. It returns 0 only if the header says neither.
+func retryAfter(value string, now time.Time) time.Duration {
+	const longest = 24 * time.Hour
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
+		return max(time.Duration(min(seconds, longest.Seconds())*float64(time.Second)), time.Second)
+	}
+	if when, err := http.ParseTime(value); err == nil {
+		return min(max(when.Sub(now), time.Second), longest)
+	}
+	return 0
+}

@@ -1,0 +1,170 @@
+package forward
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+)
+
+// The headers that the inbox adds.
+const (
+	HeaderID         = "Inbox-Id"
+	HeaderAttempt    = "Inbox-Attempt"
+	HeaderReceivedAt = "Inbox-Received-At"
+	HeaderChat       = "Inbox-Chat"
+)
+
+const (
+	maxHeaderText = 256
+	// RFC 3339 with a fixed width, so that the values also sort as text.
+	receivedAtLayout = "2006-01-02T15:04:05.000Z"
+	// Up to this size a body stays in memory for the whole call, which lets net/http write it with the headers.
+	maxHeldBody = 128 << 10
+)
+
+func (u *Upstream) newRequest(ctx context.Context, ex exchange, now time.Time) (*http.Request, error) {
+	stored := &ex.Event.Request
+	if stored.Header == nil {
+		stored.Header = http.Header{}
+	}
+	path, query, hasQuery := strings.Cut(stored.URI, "?")
+	out := provider.Request{
+		Method: ex.method, PublicURL: stored.PublicURL, Path: path, RawQuery: query, Header: stored.Header,
+	}
+	if ex.verified {
+		out.Body = stored.Body
+		if err := u.Signer.Sign(&out, now); err != nil {
+			return nil, fmt.Errorf("signing the request: %w", err)
+		}
+	}
+	target, err := u.target(path, out.RawQuery)
+	if err != nil {
+		return nil, err
+	}
+	target.ForceQuery = hasQuery && query == ""
+
+	req := (&http.Request{Method: ex.method, URL: target, Host: stored.Host, Header: out.Header}).WithContext(ctx)
+	if target.Scheme == "https" && u.Address.Socket == "" {
+		req.Host = u.Address.HostPort
+	}
+	addInboxHeaders(req.Header, ex)
+	if u.Prepare != nil {
+		req = u.Prepare(req, ex.Event, ex.verified)
+	}
+	disarmDefaults(req.Header)
+	setBody(req, out.Body, ex.Sent)
+	stored.Body = nil
+	return req, nil
+}
+
+func (u *Upstream) target(escapedPath, query string) (*url.URL, error) {
+	target := &url.URL{Scheme: "http", Host: u.Address.HostPort, RawPath: escapedPath, RawQuery: query}
+	if u.Address.TLS {
+		target.Scheme = "https"
+	}
+	if u.Address.Path != "" {
+		target.RawPath = u.Address.Path
+	}
+	if u.Address.Query != "" {
+		target.RawQuery = strings.TrimSuffix(u.Address.Query+"&"+query, "&")
+	}
+	var err error
+	if target.Path, err = url.PathUnescape(target.RawPath); err != nil {
+		return nil, fmt.Errorf("reading the stored path: %w", err)
+	}
+	return target, nil
+}
+
+func addInboxHeaders(header http.Header, ex exchange) {
+	values := []string{
+		ex.inboxID, strconv.Itoa(ex.Attempt), ex.Event.ReceivedAt.UTC().Format(receivedAtLayout), HeaderText(ex.Event.Chat),
+	}
+	header[HeaderID], header[HeaderAttempt], header[HeaderReceivedAt] = values[0:1:1], values[1:2:2], values[2:3:3]
+	if ex.Event.Chat != "" {
+		header[HeaderChat] = values[3:]
+	}
+}
+
+// HeaderText returns a sender's text if it would arrive unchanged as a header's value, and otherwise its SHA-256.
+func HeaderText(text string) string {
+	unprintable := func(r rune) bool { return r < ' ' || r > '~' }
+	if len(text) <= maxHeaderText && !strings.ContainsFunc(text, unprintable) && strings.TrimSpace(text) == text {
+		return text
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// disarmDefaults keeps net/http from adding a User-Agent, and from silently sending a POST twice, which it does when
+// it finds an idempotency key under its canonical name.
+func disarmDefaults(header http.Header) {
+	if _, ok := header["User-Agent"]; !ok {
+		header["User-Agent"] = nil
+	}
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := header[name]; ok {
+			delete(header, name)
+			header[strings.ToLower(name)] = values
+		}
+	}
+}
+
+func setBody(req *http.Request, body []byte, sent func()) {
+	req.ContentLength = int64(len(body))
+	switch {
+	case len(body) == 0:
+	case len(body) <= maxHeldBody || sent == nil:
+		// With GetBody, net/http moves to another connection when it knows that the app saw nothing.
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		req.Body = io.NopCloser(bytes.NewReader(body))
+	default:
+		req.Body = &largeBody{rest: body, sent: sent}
+	}
+}
+
+// largeBody lets go of its bytes once they are written, so that a slow app doesn't hold them in memory.
+type largeBody struct {
+	mu     sync.Mutex // net/http may close a body while it is being read
+	rest   []byte
+	closed bool
+	sent   func()
+}
+
+func (b *largeBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	if len(b.rest) == 0 {
+		b.release()
+		return 0, io.EOF
+	}
+	n := copy(p, b.rest)
+	b.rest = b.rest[n:]
+	return n, nil
+}
+
+func (b *largeBody) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	b.release()
+	return nil
+}
+
+func (b *largeBody) release() {
+	b.rest = nil
+	b.sent()
+}

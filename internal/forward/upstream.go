@@ -1,0 +1,87 @@
+// Package forward speaks HTTP to the app: it rebuilds a stored request, signs it afresh, and judges the answer.
+package forward
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+)
+
+// Upstream calls one app. It is a delivery.Caller.
+type Upstream struct {
+	Address   Address
+	Transport http.RoundTripper
+	Signer    *provider.Signer
+	Timeout   time.Duration
+	// Prepare, if set, has the last word on each request. It may add the operator's credentials only to a
+	// verified one.
+	Prepare func(req *http.Request, ev *event.Event, verified bool) *http.Request
+}
+
+// exchange is one request to be made.
+type exchange struct {
+	delivery.Call
+	method   string
+	inboxID  string
+	verified bool
+}
+
+// Call makes one attempt at a stored event.
+func (u *Upstream) Call(ctx context.Context, call delivery.Call) delivery.Answer {
+	id := call.StoreID + "-" + strconv.FormatUint(call.Event.Seq, 10)
+	answer := u.roundTrip(ctx, exchange{Call: call, method: http.MethodPost, inboxID: id, verified: true})
+	if !answer.Delivered() {
+		answer.Reply = nil
+	}
+	return answer
+}
+
+// Live puts a request to the app without storing it. The answer has a Reply whatever its status, if one came.
+func (u *Upstream) Live(ctx context.Context, storeID, method string, ev *event.Event, verified bool) delivery.Answer {
+	call := delivery.Call{Event: ev, StoreID: storeID, Attempt: 1, WantReply: true}
+	id := storeID + "-live-" + rand.Text()
+	return u.roundTrip(ctx, exchange{Call: call, method: method, inboxID: id, verified: verified})
+}
+
+func (u *Upstream) roundTrip(ctx context.Context, ex exchange) (answer delivery.Answer) {
+	start := time.Now()
+	if ex.Sent != nil {
+		ex.Sent = sync.OnceFunc(ex.Sent)
+		defer ex.Sent()
+	}
+	defer func() {
+		// Outside net/http's handlers, a panic would end the whole server.
+		if cause := recover(); cause != nil {
+			answer = failure(delivery.Unusable, fmt.Sprintf("panic while calling the app: %v", cause))
+		}
+		answer.Attempt.At, answer.Attempt.Took = start, time.Since(start)
+	}()
+
+	ctx, cancel := context.WithTimeout(ctx, u.Timeout)
+	defer cancel()
+	var conn connection
+	req, err := u.newRequest(httptrace.WithClientTrace(ctx, conn.trace()), ex, start)
+	if err != nil {
+		return failure(delivery.Unusable, err.Error())
+	}
+	resp, err := u.Transport.RoundTrip(req)
+	if err != nil {
+		return u.judgeError(ctx, err, conn.stage.Load())
+	}
+	defer resp.Body.Close()
+
+	if answer, err = readAnswer(resp, ex.WantReply); err != nil {
+		answer = u.judgeError(ctx, fmt.Errorf("the answer was cut off: %w", err), connected)
+	}
+	answer.Attempt.Status = resp.StatusCode
+	return answer
+}

@@ -1,0 +1,184 @@
+// Package intake answers the provider: it reads a request within its limits, has it verified, and acknowledges it
+// once its events are on disk.
+package intake
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/forward"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// Inbox takes one sender's webhooks.
+type Inbox struct {
+	Name     string
+	Provider *provider.Provider
+	MaxBody  int64
+	Ack      provider.Answer
+	Remember time.Duration
+	// WaitForReply is how long a provider's request is held for the first upstream's answer.
+	WaitForReply time.Duration
+
+	// Upstreams name the queues that each event joins.
+	Upstreams []string
+	// First is the first of them, which also gets the requests that are put to the app live.
+	First *forward.Upstream
+
+	// Engine returns where events go at this moment, or nil if there is nowhere.
+	Engine func() *engine.Engine
+	Memory *Memory
+	Log    *zap.Logger
+
+	advised sync.Map // advice that was logged already
+}
+
+// Origin is what the server knew of a request before any handler changed it.
+type Origin struct {
+	URL          *url.URL
+	TrustedProxy bool
+}
+
+// Serve answers one request. It takes over the request's headers.
+func (in *Inbox) Serve(w http.ResponseWriter, r *http.Request, origin Origin) {
+	reply, refused := in.receive(w, r, origin)
+	if refused != nil {
+		in.refuse(w, r, refused)
+		return
+	}
+	answer := reply()
+	maps.Copy(w.Header(), answer.Header.Clone())
+	w.WriteHeader(answer.Status)
+	if len(answer.Body) > 0 {
+		_, _ = w.Write(answer.Body)
+	}
+}
+
+// reply produces the provider's answer. It may wait for the app, so it runs after the memory budget is given back.
+type reply func() provider.Answer
+
+func (in *Inbox) receive(w http.ResponseWriter, r *http.Request, origin Origin) (reply, *refusal) {
+	if in.isOwnDelivery(r) {
+		return nil, refusedLoop
+	}
+	request := provider.Request{Method: r.Method, Path: origin.URL.Path, RawQuery: r.URL.RawQuery, Header: r.Header}
+	if in.Provider.Traits().SignsURL {
+		scheme, host := forward.PublicOrigin(r, origin.TrustedProxy)
+		request.PublicURL = scheme + "://" + host + origin.URL.RequestURI()
+	}
+	if r.Method == http.MethodPost {
+		body, reserved, refused := in.readBody(w, r)
+		defer in.Memory.release(reserved)
+		if refused != nil {
+			return nil, refused
+		}
+		request.Body = body
+	}
+
+	now := time.Now()
+	verdict, err := in.Provider.Receive(&request, now)
+	if err != nil {
+		return nil, providerRefusal(err)
+	}
+	in.advise(verdict.Advice)
+	if verdict.Answer != nil {
+		return func() provider.Answer { return *verdict.Answer }, nil
+	}
+
+	if !verdict.Unverified {
+		in.Provider.Redact(&request)
+	}
+	forward.ProxyHeaders(r, origin.TrustedProxy)
+	target := *r.URL
+	target.RawQuery = request.RawQuery
+	whole := event.Event{Inbox: in.Name, ReceivedAt: now, Request: event.Request{
+		Host: r.Host, URI: target.RequestURI(), PublicURL: request.PublicURL, Header: r.Header, Body: request.Body,
+	}}
+	if verdict.Live {
+		return in.live(r, whole, verdict), nil
+	}
+	return in.commit(r.Context(), in.arrivals(whole, verdict.Items))
+}
+
+func (in *Inbox) isOwnDelivery(r *http.Request) bool {
+	ids := r.Header[forward.HeaderID]
+	return len(ids) > 0 && strings.HasPrefix(ids[0], in.storeID()+"-")
+}
+
+func (in *Inbox) storeID() string {
+	if eng := in.Engine(); eng != nil {
+		return eng.Store.ID()
+	}
+	return ""
+}
+
+func (in *Inbox) advise(advice string) {
+	if advice == "" {
+		return
+	}
+	if _, logged := in.advised.LoadOrStore(advice, true); !logged {
+		in.Log.Warn(advice)
+	}
+}
+
+// arrivals makes one event of each item in a request.
+func (in *Inbox) arrivals(whole event.Event, items []provider.Item) []store.Arrival {
+	arrivals := make([]store.Arrival, len(items))
+	for i, item := range items {
+		arrivals[i] = store.Arrival{Event: eventOf(whole, item), Key: item.Key, Remember: in.Remember, Upstreams: in.Upstreams}
+	}
+	return arrivals
+}
+
+func eventOf(ev event.Event, item provider.Item) *event.Event {
+	ev.ID, ev.Type, ev.Chat, ev.Time, ev.Receipt = item.ID, item.Type, item.Chat, item.Time, item.Receipt
+	ev.Request.Body = item.Body
+	return &ev
+}
+
+func (in *Inbox) commit(ctx context.Context, arrivals []store.Arrival) (reply, *refusal) {
+	eng := in.Engine()
+	if eng == nil {
+		return nil, in.storeRefusal(store.ErrClosed)
+	}
+	var waiter *delivery.Waiter
+	if in.WaitForReply > 0 && len(arrivals) == 1 {
+		// Before the commit, since the app may answer before Append returns.
+		if first := eng.Dispatcher(event.Queue{Inbox: in.Name, Upstream: in.Upstreams[0]}); first != nil {
+			waiter = first.ExpectReply(arrivals[0].Event)
+		}
+	}
+	// A sender that hangs up may never send again, so its event is stored all the same.
+	err := eng.Store.Append(context.WithoutCancel(ctx), arrivals)
+	if waiter != nil && (err != nil || arrivals[0].Repeat) {
+		waiter.Cancel()
+		waiter = nil
+	}
+	if err != nil {
+		return nil, in.storeRefusal(err)
+	}
+	if waiter == nil {
+		return in.ack, nil
+	}
+	seq := arrivals[0].Event.Seq
+	return func() provider.Answer {
+		defer waiter.Cancel()
+		if reply := waiter.Wait(ctx, seq, in.WaitForReply); reply != nil {
+			return passBack(reply)
+		}
+		return in.Ack
+	}, nil
+}
+
+func (in *Inbox) ack() provider.Answer { return in.Ack }

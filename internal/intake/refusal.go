@@ -1,0 +1,70 @@
+package intake
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// refusal is why a request was not taken. Only its status reaches the sender; the rest is for the operator.
+type refusal struct {
+	status int
+	// reason is a fixed word, and detail a sentence with nothing from the request.
+	reason string
+	detail string
+	skew   time.Duration
+}
+
+var refusedLoop = &refusal{
+	status: http.StatusLoopDetected, reason: "loop",
+	detail: "this is one of the inbox's own deliveries; point the upstream at the app, not at this site",
+}
+
+func providerRefusal(err error) *refusal {
+	if refused, ok := errors.AsType[*provider.Refusal](err); ok {
+		return &refusal{status: refused.Status, reason: refused.Reason, detail: refused.Detail, skew: refused.Skew}
+	}
+	return &refusal{status: http.StatusMethodNotAllowed, reason: "method", detail: "the request is neither a POST nor a handshake"}
+}
+
+func (in *Inbox) storeRefusal(err error) *refusal {
+	reason := "store_unavailable"
+	if errors.Is(err, store.ErrFull) {
+		reason = "store_full"
+	}
+	return &refusal{status: in.retryStatus(), reason: reason, detail: err.Error()}
+}
+
+func (in *Inbox) retryStatus() int {
+	return in.Provider.Traits().RetryStatus
+}
+
+// refuse writes the status itself. An error returned to Caddy would be logged with the request's tokens, and
+// handle_errors could turn it into a 200.
+func (in *Inbox) refuse(w http.ResponseWriter, r *http.Request, why *refusal) {
+	level := zapcore.WarnLevel
+	switch why.status {
+	case http.StatusMethodNotAllowed:
+		w.Header().Set("Allow", http.MethodPost)
+	case in.retryStatus():
+		w.Header().Set("Retry-After", "30")
+		level = zapcore.ErrorLevel
+	}
+	if line := in.Log.Check(level, "request refused"); line != nil {
+		fields := []zap.Field{
+			zap.Int("status", why.status), zap.String("reason", why.reason), zap.String("detail", why.detail),
+			zap.String("remote_addr", r.RemoteAddr),
+		}
+		if why.skew != 0 {
+			fields = append(fields, zap.Duration("clock_difference", why.skew))
+		}
+		line.Write(fields...)
+	}
+	w.WriteHeader(why.status)
+}
