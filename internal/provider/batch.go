@@ -3,6 +3,7 @@ package provider
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -125,11 +126,15 @@ func (o object) first(names ...string) string {
 func (o object) lists(names ...string) []string {
 	var found []string
 	for _, m := range o {
-		if slices.Contains(names, m.name) && m.value.IsArray() && gjson.Parse(m.value.Raw[1:]).Exists() {
+		if slices.Contains(names, m.name) && m.value.IsArray() && !isEmpty(m.value) {
 			found = append(found, m.name)
 		}
 	}
 	return found
+}
+
+func isEmpty(array gjson.Result) bool {
+	return strings.HasPrefix(strings.TrimLeft(array.Raw[1:], " \t\r\n"), "]")
 }
 
 // each calls visit with the elements of an array, and reports whether it returned true for all.

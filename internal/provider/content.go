@@ -83,6 +83,17 @@ func (c content) has(kind pieceKind) bool {
 	return slices.ContainsFunc(c, func(p piece) bool { return p.kind == kind || p.optional.has(kind) })
 }
 
+// headers returns the names of the headers that are signed.
+func (c content) headers() (names []string) {
+	for _, p := range c {
+		if p.kind == pieceHeader {
+			names = append(names, p.text)
+		}
+		names = append(names, p.optional.headers()...)
+	}
+	return names
+}
+
 func parseContent(template string) (content, error) {
 	var c content
 	for template != "" {

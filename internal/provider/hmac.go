@@ -42,9 +42,9 @@ type hmacScheme struct {
 
 // family is one set of names for a scheme's headers. Only signature is always there.
 type family struct {
-	signature, timestamp string
-	// id must be present. It is signed if the content has {id}.
-	id string
+	signature, timestamp, id string
+	// required is not signed, but the provider's own library refuses a request without it.
+	required string
 }
 
 func (f *family) presentIn(r *Request) bool {
@@ -103,6 +103,8 @@ func (s *hmacScheme) signedAt(r *Request, f *family, st stamp) (time.Time, *Refu
 		return time.Time{}, refuseMissing(f.signature + " header")
 	case f.id != "" && st.id == "":
 		return time.Time{}, refuseMissing(f.id + " header")
+	case f.required != "" && r.header(f.required) == "":
+		return time.Time{}, refuseMissing(f.required + " header")
 	case f.timestamp != "" && st.timestamp == "":
 		return time.Time{}, refuseMissing(f.timestamp + " header")
 	case f.timestamp == "" && s.timestampPrefix == "":
@@ -245,6 +247,9 @@ func (s *hmacScheme) appendSignature(header []byte, r *Request, st stamp, k *key
 // setSignature gives every family that came in the same values, since an app may read any of them.
 func (s *hmacScheme) setSignature(r *Request, st stamp, signature string) {
 	verified := s.family(r)
+	if verified.required != "" && r.header(verified.required) == "" {
+		r.setHeader(verified.required, "unknown")
+	}
 	for i := range s.families {
 		f := &s.families[i]
 		if f != verified && !f.presentIn(r) && len(r.Header[f.timestamp]) == 0 {
@@ -268,12 +273,6 @@ func (s *hmacScheme) headers() []string {
 	for _, f := range s.families {
 		names = append(names, f.signature, f.timestamp, f.id)
 	}
-	for _, p := range s.content {
-		for _, p := range append(content{p}, p.optional...) {
-			if p.kind == pieceHeader {
-				names = append(names, p.text)
-			}
-		}
-	}
+	names = append(names, s.content.headers()...)
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

@@ -74,6 +74,16 @@ func formValue(form, name string) string {
 	return ""
 }
 
+// firstField is first for a form.
+func firstField(m message, names ...string) string {
+	for _, name := range names {
+		if value := formValue(m.body, name); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
 func unescape(escaped string) string {
 	if plain, err := url.QueryUnescape(escaped); err == nil {
 		return plain

@@ -1,5 +1,10 @@
 package provider
 
+import (
+	"net/http"
+	"time"
+)
+
 var bodyOnly = signs("{body}")
 
 var presets = map[string]*preset{
@@ -61,6 +66,160 @@ var presets = map[string]*preset{
 		split:    splitMeta,
 		greet:    greetMeta,
 		ack:      emptyOK,
+	},
+
+	"twilio": {
+		scheme:   twilioScheme{},
+		refine:   refineTwilio,
+		triage:   triageTwilio,
+		receipts: []string{twilioStatus, "onDeliveryUpdated"},
+		ack: Answer{
+			Status: http.StatusOK,
+			Header: http.Header{"Content-Type": {"text/xml"}},
+			Body:   []byte("<Response/>"),
+		},
+		waitForReply: 14 * time.Second,
+	},
+
+	"evolution": {
+		configure: newEvolutionScheme,
+		options:   []string{"auth", "header"},
+		id:        []string{"data.key.id", "data.keyId"},
+		kind:      []string{"event"},
+		chat:      []string{"data.key.remoteJid", "data.remoteJid"},
+		time:      []string{"data.messageTimestamp"},
+		receipts:  []string{"messages.update", "send.message", "send.message.update", "presence.update"},
+		refine:    refineEvolution,
+	},
+
+	"waha": {
+		scheme: &hmacScheme{
+			families:          []family{{signature: "X-Webhook-Hmac"}},
+			content:           bodyOnly,
+			algorithm:         hmacSHA512,
+			unsignedTimestamp: "X-Webhook-Timestamp",
+			labels:            map[string]string{"X-Webhook-Hmac-Algorithm": "sha512"},
+		},
+		id:       []string{"id"},
+		kind:     []string{"event"},
+		time:     []string{"payload.timestamp", "timestamp"},
+		receipts: []string{"message.ack", "message.ack.group", "presence.update"},
+		refine:   refineWAHA,
+	},
+
+	"chatwoot": {
+		scheme: &hmacScheme{
+			families: []family{{signature: "X-Chatwoot-Signature", timestamp: "X-Chatwoot-Timestamp"}},
+			content:  signs("{timestamp}.{body}"),
+			prefix:   "sha256=",
+		},
+		id:          []string{"header:X-Chatwoot-Delivery"},
+		kind:        []string{"event"},
+		chat:        []string{"conversation.id"},
+		time:        []string{"timestamp", "created_at"},
+		receipts:    []string{"message_updated", "conversation_typing_on", "conversation_typing_off"},
+		refine:      refineChatwoot,
+		retryStatus: http.StatusInternalServerError,
+	},
+
+	"telegram": {
+		scheme:       &tokenScheme{header: "X-Telegram-Bot-Api-Secret-Token"},
+		id:           []string{"update_id"},
+		refine:       refineTelegram,
+		waitForReply: 50 * time.Second,
+	},
+
+	"slack": {
+		scheme: &hmacScheme{
+			families: []family{{signature: "X-Slack-Signature", timestamp: "X-Slack-Request-Timestamp"}},
+			content:  signs("v0:{timestamp}:{body}"),
+			prefix:   "v0=",
+		},
+		id:           []string{"event_id"},
+		kind:         []string{"event.type", "type"},
+		chat:         []string{"event.item.channel", "event.channel_id", "event.channel", "event.channel.id"},
+		time:         []string{"event.event_ts", "event_time"},
+		refine:       refineSlack,
+		greet:        greetSlack,
+		triage:       triageSlack,
+		ack:          emptyOK,
+		retryHeaders: []string{"X-Slack-Retry-Num", "X-Slack-Retry-Reason"},
+	},
+
+	"line": {
+		scheme:   &hmacScheme{families: []family{{signature: "X-Line-Signature"}}, content: bodyOnly, encoding: inBase64},
+		receipts: []string{"delivery"},
+		split:    splitLINE,
+		triage:   triageLINE,
+		ack:      emptyOK,
+	},
+
+	"discord": {
+		scheme: discordScheme{},
+		kind:   []string{"event.type"},
+		chat:   []string{"event.data.channel_id", "event.data.lobby_id"},
+		time:   []string{"event.timestamp"},
+		refine: keyByBody,
+		triage: triageDiscord,
+	},
+
+	"stripe": {
+		scheme: &hmacScheme{
+			families:        []family{{signature: "Stripe-Signature"}},
+			content:         signs("{timestamp}.{body}"),
+			prefix:          "v1=",
+			separator:       ",",
+			timestampPrefix: "t=",
+			everyKey:        true,
+		},
+		id:   []string{"id"},
+		kind: []string{"type"},
+		time: []string{"created"},
+	},
+
+	// Paddle may send several signatures, but its library reads only the last, so the app gets one.
+	"paddle": {
+		scheme: &hmacScheme{
+			families:        []family{{signature: "Paddle-Signature"}},
+			content:         signs("{timestamp}:{body}"),
+			prefix:          "h1=",
+			separator:       ";",
+			timestampPrefix: "ts=",
+		},
+		id:   []string{"event_id"},
+		kind: []string{"event_type"},
+		time: []string{"occurred_at"},
+		ack:  emptyOK,
+	},
+
+	"github": {
+		scheme: hubScheme,
+		id:     []string{"header:X-GitHub-Delivery"},
+		kind:   []string{"header:X-GitHub-Event"},
+	},
+
+	"shopify": {
+		scheme: &hmacScheme{
+			families: []family{
+				{signature: "X-Shopify-Hmac-Sha256", required: "X-Shopify-Topic"},
+				{signature: "Shopify-Hmac-Sha256", required: "Shopify-Topic"},
+			},
+			content:  bodyOnly,
+			encoding: inBase64,
+		},
+		id:   []string{"header:X-Shopify-Webhook-Id", "header:Shopify-Webhook-Id"},
+		kind: []string{"header:X-Shopify-Topic", "header:Shopify-Topic"},
+		time: []string{"header:X-Shopify-Triggered-At", "header:Shopify-Triggered-At"},
+	},
+
+	"hmac": {
+		configure: newCustomScheme,
+		options:   []string{"header", "algorithm", "encoding", "prefix", "key_encoding", "separator", "timestamp", "content"},
+	},
+
+	"token": {
+		configure: newTokenScheme,
+		options:   []string{"header", "prefix", "bearer", "basic", "query"},
 	},
 }
 

@@ -1,0 +1,213 @@
+package provider
+
+import (
+	"cmp"
+	"crypto/subtle"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	jwtLifetime = 10 * time.Minute
+	// Evolution makes one JWT for all attempts, of which the last can start 30 minutes after the first, and it
+	// never retries a 401. So a JWT is accepted for this long after it expires, on top of the tolerance.
+	jwtGrace = 20 * time.Minute
+	// redactedJWT tells Sign to make a JWT where redacted would mean the secret itself.
+	redactedJWT = "redacted JWT"
+)
+
+// evolutionScheme is the three proofs that Evolution can give, none of which covers the body. Each needs the
+// secret and none can be made from another's request without it, so accepting any is as safe as the one in use.
+type evolutionScheme struct {
+	jwt, apikey bool
+	// tokens are the headers that may hold the secret itself.
+	tokens []*tokenScheme
+}
+
+func newEvolutionScheme(o *Options) (scheme, error) {
+	tokens := []*tokenScheme{bearerScheme, {header: "Authorization"}, {header: "Apikey"}}
+	auth := strings.ToLower(o.Auth)
+	if o.Header != "" {
+		header, err := credentialHeader(o.Header)
+		if err != nil {
+			return nil, err
+		}
+		if auth = cmp.Or(auth, "header"); auth != "header" {
+			return nil, errors.New("header goes with `auth header`; remove one of the two")
+		}
+		if tokens = tokens[:2]; header != "Authorization" {
+			tokens = []*tokenScheme{{header: header}}
+		}
+	}
+	if auth == "" {
+		return &evolutionScheme{jwt: true, apikey: true, tokens: tokens}, nil
+	}
+	return choose("auth", auth, map[string]scheme{
+		"jwt":    &evolutionScheme{jwt: true},
+		"header": &evolutionScheme{tokens: tokens},
+		"apikey": &evolutionScheme{apikey: true},
+	})
+}
+
+func (s *evolutionScheme) parseKey(secret string) (*key, error) { return textKey(secret) }
+func (s *evolutionScheme) coverage() coverage                   { return coverage{} }
+
+func (s *evolutionScheme) headers() (names []string) {
+	if s.jwt {
+		names = append(names, bearerScheme.header)
+	}
+	for _, token := range s.tokens {
+		names = append(names, token.header)
+	}
+	return slices.Compact(names)
+}
+
+func (s *evolutionScheme) verify(r *Request, keys []*key, w window) (int, *Refusal) {
+	var stale *Refusal
+	offered := false
+	if s.jwt {
+		index, expiry := matchJWT(r, keys)
+		if late := w.now.Sub(expiry); index >= 0 && late <= jwtGrace+w.tolerance {
+			return index, nil
+		} else if index >= 0 {
+			stale = refuseStale(late)
+		}
+		offered = r.header(bearerScheme.header) != ""
+	}
+	for _, token := range s.tokens {
+		if r.header(token.header) == "" {
+			continue
+		}
+		index, refusal := token.verify(r, keys, w)
+		if offered = true; refusal == nil {
+			return index, nil
+		}
+	}
+	if s.apikey {
+		if apikey := bodyAPIKey(r); apikey.Str != "" {
+			index := matchToken(apikey.Str, keys)
+			if offered = true; index >= 0 {
+				return index, nil
+			}
+		}
+	}
+	switch {
+	case stale != nil:
+		return 0, stale
+	case offered:
+		return 0, refuseMismatch("the JWT, token or apikey")
+	}
+	return 0, refuse(ReasonMissing, "the request has no credential of the kind that `auth` and `header` allow; "+
+		"give the instance's webhook a jwt_key header entry with the value of `secret`")
+}
+
+func bodyAPIKey(r *Request) gjson.Result { return gjson.Get(text(r.Body), "apikey") }
+
+// matchJWT returns the index of the key behind the request's JWT, or -1, and when the JWT expires. The algorithm
+// is HS256 whatever the JWT says, and nothing in it is read before its signature has passed.
+func matchJWT(r *Request, keys []*key) (index int, expiry time.Time) {
+	token, _ := bearerScheme.cutPrefix(r.header(bearerScheme.header))
+	if strings.Count(token, ".") != 2 {
+		return -1, time.Time{}
+	}
+	dot := strings.LastIndexByte(token, '.')
+	signed, signature := token[:dot], []byte(token[dot+1:])
+	index = slices.IndexFunc(keys, func(k *key) bool {
+		return subtle.ConstantTimeCompare(jwtSignature(k, signed), signature) == 1
+	})
+	if index < 0 {
+		return -1, time.Time{}
+	}
+	_, encoded, _ := strings.Cut(signed, ".")
+	claims, _ := base64.RawURLEncoding.DecodeString(encoded)
+	return index, time.Unix(gjson.GetBytes(claims, "exp").Int(), 0)
+}
+
+func jwtSignature(k *key, signed string) []byte {
+	m := k.mac(hmacSHA256)
+	defer m.release()
+	_, _ = m.WriteString(signed)
+	return inBase64URL.append(nil, m.sum())
+}
+
+func newJWT(k *key, now time.Time) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	claims := fmt.Appendf(nil, `{"iat":%d,"exp":%d,"app":"evolution","action":"webhook"}`, now.Unix(), now.Add(jwtLifetime).Unix())
+	signed := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(claims)
+	return signed + "." + string(jwtSignature(k, signed))
+}
+
+// redact takes out only what was made with the inbox's secrets. Any other credential is the app's own business.
+func (s *evolutionScheme) redact(r *Request, keys []*key) {
+	if index, _ := matchJWT(r, keys); index >= 0 {
+		r.setHeader(bearerScheme.header, redactedJWT)
+	}
+	for _, token := range s.tokens {
+		if value, ok := token.cutPrefix(r.header(token.header)); ok && value != "" && matchToken(value, keys) >= 0 {
+			r.setHeader(token.header, token.prefix+redacted)
+		}
+	}
+}
+
+// sign renews the proofs that came in. A request with none gets the first that the config allows.
+func (s *evolutionScheme) sign(r *Request, keys []*key, now time.Time) error {
+	renewed := r.header(bearerScheme.header) == redactedJWT
+	if renewed {
+		r.setHeader(bearerScheme.header, bearerScheme.prefix+newJWT(keys[0], now))
+	}
+	for _, token := range s.tokens {
+		if r.header(token.header) == token.prefix+redacted {
+			_ = token.sign(r, keys, now)
+			renewed = true
+		}
+	}
+	switch {
+	case renewed || s.apikey && replaceAPIKey(r, keys[0], !s.jwt):
+		return nil
+	case s.jwt:
+		r.setHeader(bearerScheme.header, bearerScheme.prefix+newJWT(keys[0], now))
+		return nil
+	case len(s.tokens) > 0:
+		return s.tokens[0].sign(r, keys, now)
+	}
+	return errors.New("the body has no apikey to renew; set `auth` to the proof that the event came with")
+}
+
+// replaceAPIKey puts the key in the body's apikey, if that is a string or, with orNull, if it is there at all.
+func replaceAPIKey(r *Request, k *key, orNull bool) bool {
+	apikey := bodyAPIKey(r)
+	if apikey.Index == 0 || apikey.Str == "" && !orNull {
+		return false
+	}
+	if !equalTokens([]byte(apikey.Str), k.shared) {
+		quoted, _ := json.Marshal(string(k.shared))
+		r.Body = slices.Concat(r.Body[:apikey.Index], quoted, r.Body[apikey.Index+len(apikey.Raw):])
+	}
+	return true
+}
+
+// refineEvolution makes up for the lack of an event id. Evolution can emit a message twice with different
+// date_time, so a message is known by its content. Anything else may really happen twice, and is known by the
+// whole body, which a retry repeats.
+func refineEvolution(m message, item *Item) {
+	data, instance := gjson.Get(m.body, "data").Raw, first(m.body, "instance")
+	switch {
+	case item.ID != "" && item.Type == "messages.upsert":
+		item.Key = compoundKey(instance, item.Type, item.Chat, item.ID, gjson.Get(data, "message").Raw)
+		item.Receipt = first(data, "key.fromMe") == "true"
+	case item.ID != "":
+		item.Key = compoundKey(instance, item.Type, data)
+	case first(m.body, "date_time") != "":
+		keyByBody(m, item)
+	}
+	if item.Type == "presence.update" {
+		item.Chat = first(data, "id")
+	}
+}

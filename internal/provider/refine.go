@@ -1,0 +1,44 @@
+package provider
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// keyByBody is for events that have no id but do have a time, so that only a retry has the same bytes.
+func keyByBody(m message, item *Item) { item.Key = compoundKey(m.body) }
+
+// refineWAHA finds the other party, who is in `to` when the account itself wrote. Acks have only `from`.
+func refineWAHA(m message, item *Item) {
+	payload := parseObject(gjson.Get(m.body, "payload").Raw)
+	if item.Receipt = payload.first("fromMe") == "true"; item.Receipt {
+		item.Chat = payload.first("to", "from", "chatId")
+	} else {
+		item.Chat = payload.first("from", "chatId")
+	}
+	if item.Chat == "" {
+		item.Chat = first(payload.get("vote").Raw, "from")
+	}
+}
+
+// refineChatwoot takes the top-level id for the chat only where it is a conversation's.
+func refineChatwoot(m message, item *Item) {
+	if item.Chat == "" && strings.HasPrefix(item.Type, "conversation_") {
+		item.Chat = first(m.body, "id")
+	}
+	item.Receipt = item.Type == "message_created" && first(m.body, "message_type") == "outgoing"
+}
+
+// refineTelegram goes by shape and not by a list of types, so that new kinds of update work too. An update has
+// update_id and one other member, whose name is the type.
+func refineTelegram(m message, item *Item) {
+	for _, member := range parseObject(m.body) {
+		if update := member.value.Raw; member.value.IsObject() {
+			item.Type = member.name
+			item.Chat = first(update, "chat.id", "message.chat.id", "from.id", "user.id", "voter_chat.id")
+			item.Time = parseTime(first(update, "edit_date", "date"))
+			return
+		}
+	}
+}

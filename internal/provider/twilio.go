@@ -1,0 +1,213 @@
+package provider
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"iter"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	twilioSignature = "X-Twilio-Signature"
+	twilioSettings  = "X-Twilio-Webhooks-Signature-Settings"
+	twilioBodyHash  = "bodySHA256"
+
+	// Twilio sends no type. These are the inbox's names for a message and for a report on one.
+	twilioMessage = "message"
+	twilioStatus  = "status"
+
+	// A form has to be sorted before its signature can be checked. Twilio's have a few dozen fields.
+	maxTwilioFields = 2000
+)
+
+// twilioScheme signs the address and the form's fields or, if the address has the body's hash, the address alone.
+type twilioScheme struct{}
+
+func (twilioScheme) parseKey(secret string) (*key, error) { return textKey(secret) }
+func (twilioScheme) coverage() coverage                   { return coverage{body: true, url: true} }
+func (twilioScheme) headers() []string                    { return []string{twilioSignature} }
+
+func (twilioScheme) redact(r *Request, _ []*key) { r.setHeader(twilioSignature, redacted) }
+
+func (twilioScheme) verify(r *Request, keys []*key, _ window) (int, *Refusal) {
+	if r.header(twilioSignature) == "" {
+		return 0, refuseMissing(twilioSignature + " header")
+	}
+	algorithm, ok := twilioAlgorithm(r)
+	if !ok {
+		return 0, refuseMalformed("the " + twilioSettings + " header")
+	}
+	offered, ok := inBase64.decode(nil, r.header(twilioSignature), algorithms[algorithm].size)
+	if !ok {
+		return 0, refuseMalformed("the " + twilioSignature + " header")
+	}
+	fields, ok := twilioFields(r)
+	if !ok {
+		return 0, refuseMalformed("a form with so many fields")
+	}
+	for address := range twilioAddresses(r.PublicURL) {
+		for i, k := range keys {
+			if subtle.ConstantTimeCompare(twilioSum(k, algorithm, address, fields), offered) != 1 {
+				continue
+			}
+			if hash := twilioHash(r); hash != "" && !strings.EqualFold(hash, hexSHA256(r.Body)) {
+				return 0, refuse(ReasonMismatch, "the body is not the one that bodySHA256 names; check that nothing in front of Caddy alters it")
+			}
+			r.PublicURL = address
+			return i, nil
+		}
+	}
+	return 0, refuse(ReasonMismatch, "the signature matches no secret; check that `secret` is the primary auth token, "+
+		"and that Caddy sees the scheme, host and path that Twilio calls (behind a proxy, set trusted_proxies)")
+}
+
+func (twilioScheme) sign(r *Request, keys []*key, _ time.Time) error {
+	algorithm, ok := twilioAlgorithm(r)
+	if !ok {
+		delete(r.Header, twilioSettings)
+	}
+	if twilioHash(r) == "" && newMessage(r, r.Body).isObject() {
+		hash := hexSHA256(r.Body)
+		base, query, _ := strings.Cut(r.PublicURL, "?")
+		r.PublicURL = base + "?" + setParameter(query, twilioBodyHash, hash)
+		r.RawQuery = setParameter(r.RawQuery, twilioBodyHash, hash)
+	}
+	fields, ok := twilioFields(r)
+	if !ok {
+		return errors.New("the body has too many fields to be signed as Twilio's; the event came from another provider")
+	}
+	r.setHeader(twilioSignature, string(inBase64.append(nil, twilioSum(keys[0], algorithm, r.PublicURL, fields))))
+	return nil
+}
+
+func hexSHA256(body []byte) string {
+	sum := sha256.Sum256(body)
+	return hex.EncodeToString(sum[:])
+}
+
+// twilioHash reads the body's hash from the address, which is signed, and not from a query that Caddy may rewrite.
+func twilioHash(r *Request) string {
+	_, query, _ := strings.Cut(r.PublicURL, "?")
+	return formValue(query, twilioBodyHash)
+}
+
+// twilioAlgorithm lets the request choose, as Twilio's shared keys require. Either choice needs the secret.
+func twilioAlgorithm(r *Request) (algorithm, bool) {
+	for setting := range strings.SplitSeq(r.header(twilioSettings), ",") {
+		if name, ok := strings.CutPrefix(strings.TrimSpace(setting), "algorithm="); ok {
+			if name == "HMAC_SHA256" {
+				return hmacSHA256, true
+			}
+			return hmacSHA1, name == "HMAC_SHA1"
+		}
+	}
+	return hmacSHA1, true
+}
+
+type formField struct{ name, value string }
+
+// twilioFields returns the fields that are signed: decoded, sorted, and each pair once.
+func twilioFields(r *Request) ([]formField, bool) {
+	if twilioHash(r) != "" {
+		return nil, true
+	}
+	count := strings.Count(text(r.Body), "&") + 1
+	if count > maxTwilioFields {
+		return nil, false
+	}
+	fields := make([]formField, 0, count)
+	for name, value := range formFields(text(r.Body)) {
+		fields = append(fields, formField{name, value})
+	}
+	slices.SortFunc(fields, func(a, b formField) int {
+		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.value, b.value))
+	})
+	return slices.Compact(fields), true
+}
+
+func twilioSum(k *key, a algorithm, address string, fields []formField) []byte {
+	m := k.mac(a)
+	defer m.release()
+	_, _ = m.WriteString(address)
+	for _, field := range fields {
+		_, _ = m.WriteString(field.name)
+		_, _ = m.WriteString(field.value)
+	}
+	return slices.Clone(m.sum())
+}
+
+// twilioAddresses yields the spellings of an address that Twilio may have signed: it is not consistent about the port.
+func twilioAddresses(address string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if !yield(address) {
+			return
+		}
+		u, err := url.Parse(address)
+		if err != nil || u.Host == "" {
+			return
+		}
+		other := strings.TrimSuffix(u.Host, ":"+u.Port())
+		if u.Port() == "" && u.Scheme == "http" {
+			other = net.JoinHostPort(u.Hostname(), "80")
+		} else if u.Port() == "" {
+			other = net.JoinHostPort(u.Hostname(), "443")
+		}
+		yield(strings.Replace(address, "//"+u.Host, "//"+other, 1))
+	}
+}
+
+// triageTwilio sends a call's requests for instructions to the app live. Reports on a call can wait.
+func triageTwilio(m message) (*Answer, bool) {
+	has := func(name string) bool { return formValue(m.body, name) != "" }
+	return nil, twilioHash(m.Request) == "" && has("CallSid") && !has("MessageSid") && !isCallReport(m)
+}
+
+func isCallReport(m message) bool {
+	return firstField(m, "CallbackSource", "RecordingStatus", "TranscriptionStatus", "StatusCallbackEvent") != ""
+}
+
+// refineTwilio makes the address part of each key, because TwiML's <Redirect> sends one message to a second address.
+func refineTwilio(m message, item *Item) {
+	_, query, _ := strings.Cut(m.PublicURL, "?")
+	if twilioHash(m.Request) != "" {
+		if token := m.header("I-Twilio-Idempotency-Token"); token != "" {
+			item.ID, item.Key = token, compoundKey(m.Path, query, token)
+		}
+		return
+	}
+	item.ID = firstField(m, "MessageSid", "SmsSid", "CallSid")
+	status := firstField(m, "MessageStatus", "SmsStatus")
+	isMessage := status == "" || status == "received" || status == "receiving"
+	switch conversation := formValue(m.body, "ConversationSid"); {
+	case conversation != "":
+		item.Type, item.Chat = formValue(m.body, "EventType"), conversation
+	case item.ID == "" || formValue(m.body, "CallSid") != "":
+		item.Type, item.Chat = cmp.Or(formValue(m.body, "EventType"), twilioStatus), formValue(m.body, "CallSid")
+	case isMessage:
+		item.Type, item.Chat = twilioMessage, formValue(m.body, "From")
+		item.Key = compoundKey(m.Path, query, item.ID)
+		return
+	default:
+		item.Type, item.Chat = twilioStatus, formValue(m.body, "To")
+		item.Key = compoundKey(m.Path, query, item.ID, status)
+		return
+	}
+	// Here one SID has many events, so only the whole form tells them apart.
+	if item.ID != "" {
+		parts := []string{m.Path, query}
+		fields, _ := twilioFields(m.Request)
+		for _, field := range fields {
+			if field.name != "RetryCount" {
+				parts = append(parts, field.name, field.value)
+			}
+		}
+		item.Key = compoundKey(parts...)
+	}
+}
