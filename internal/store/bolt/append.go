@@ -1,0 +1,165 @@
+package bolt
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// appendOp is a call of Append. The caller does the encoding and hashing, and the writer only files the results.
+type appendOp struct {
+	items []item
+	// size is about how much the items add to the file.
+	size int64
+	// refusal is set if there was no room for them.
+	refusal error
+	done    chan error
+}
+
+type item struct {
+	inbox     string
+	upstreams []string
+	key       keyHash
+	remember  time.Duration
+	entry     entry
+	record    []byte
+	// chunked is the body, if the record doesn't hold it.
+	chunked []byte
+
+	seq    uint64
+	repeat bool
+	// numbered is the seq that the record is sealed for. A transaction that is tried again may change it.
+	numbered uint64
+}
+
+// overhead is about what an event takes besides its record: an entry, a key and bbolt's own headers.
+const overhead = 200
+
+// Append implements [store.Store]. Once the writer has begun on the arrivals, it waits for the result even if ctx
+// ends.
+func (s *Store) Append(ctx context.Context, arrivals []store.Arrival) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	op := s.appendOps.Get().(*appendOp)
+	defer func() {
+		op.reset()
+		s.appendOps.Put(op)
+	}()
+	op.prepare(arrivals)
+	if !s.mailbox.post(func(m *mail) { m.appends = append(m.appends, op) }) {
+		return store.ErrClosed
+	}
+
+	var err error
+	select {
+	case err = <-op.done:
+	case <-ctx.Done():
+		if s.mailbox.withdraw(op) {
+			return ctx.Err()
+		}
+		err = <-op.done
+	}
+	if err != nil {
+		return err
+	}
+	for i := range arrivals {
+		arrivals[i].Event.Seq, arrivals[i].Repeat = op.items[i].seq, op.items[i].repeat
+	}
+	return nil
+}
+
+func (op *appendOp) prepare(arrivals []store.Arrival) {
+	op.items = slices.Grow(op.items, len(arrivals))[:len(arrivals)]
+	for i, a := range arrivals {
+		it, ev := &op.items[i], a.Event
+		it.inbox, it.upstreams = ev.Inbox, a.Upstreams
+		it.key, it.remember = hashKey(ev.Inbox, a.Key), a.Remember
+		it.entry = newEntry(ev, len(a.Upstreams) > 1)
+		it.record = appendRecord(it.record, ev, it.key)
+		if len(ev.Request.Body) > maxInlineBody {
+			it.chunked = ev.Request.Body
+		}
+		op.size += int64(len(it.record) + len(it.chunked) + overhead)
+	}
+}
+
+// reset keeps only the records' buffers.
+func (op *appendOp) reset() {
+	for i := range op.items {
+		op.items[i] = item{record: op.items[i].record[:0]}
+	}
+	*op = appendOp{items: op.items[:0], done: op.done}
+}
+
+// append stores an operation's new events if they fit in room, and returns the room that is left.
+func (t *txn) append(op *appendOp, room int64) (int64, error) {
+	op.refusal = nil
+	stored := false
+	for i := range op.items {
+		it := &op.items[i]
+		it.seq = 0
+		if it.key != (keyHash{}) {
+			it.seq = t.findFirstCopy(it.key, it.entry.receivedAt, it.remember)
+		}
+		if it.repeat = it.seq != 0; it.repeat {
+			continue
+		}
+		if op.size > room {
+			op.refusal = store.ErrFull
+			return room, nil
+		}
+		if err := t.insert(it); err != nil {
+			return room, err
+		}
+		stored = true
+	}
+	if stored {
+		room -= op.size
+	}
+	return room, nil
+}
+
+func (t *txn) insert(it *item) (err error) {
+	events := t.bucket(eventsBucket)
+	if it.seq, err = events.NextSequence(); err != nil {
+		return err
+	}
+	numberRecord(it.record, it.numbered^it.seq)
+	it.numbered = it.seq
+	if err := events.Put(seqKey(it.seq), it.record); err != nil {
+		return err
+	}
+	for i, rest := 0, it.chunked; len(rest) > 0; i++ {
+		chunk := clip(rest, chunkSize)
+		if err := t.bucket(chunksBucket).Put(chunkKey(it.seq, i), chunk); err != nil {
+			return err
+		}
+		rest = rest[len(chunk):]
+	}
+	if it.key != (keyHash{}) {
+		t.newKeys[it.key] = firstCopy{it.seq, it.entry.receivedAt.UnixMilli()}
+	}
+
+	state, upstreams := event.Pending, it.upstreams
+	if len(upstreams) == 0 {
+		state, upstreams = event.Ignored, []string{""}
+	}
+	value := it.entry.encode(it.seq)
+	for i, upstream := range upstreams {
+		if slices.Contains(upstreams[:i], upstream) {
+			continue
+		}
+		id, err := t.queueID(event.Queue{Inbox: it.inbox, Upstream: upstream})
+		if err != nil {
+			return err
+		}
+		if err := t.addEntry(place{state, id, it.seq}, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package bolt
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+const (
+	entryReceipt = 1 << iota
+	// entryShared marks an event that may be in other queues too.
+	entryShared
+)
+
+// Limits that keep an entry within a page, however often its event fails.
+const (
+	maxAttempts = 8
+	maxDetail   = 256
+	maxAnswer   = 512
+)
+
+// entry is where an event stands in one queue. It is small and apart from the record, so that an outcome doesn't
+// rewrite a body, and so that loading a backlog or searching reads no record.
+type entry struct {
+	flags byte
+	// The lane and the two hashes are at fixed offsets, for searches by chat, event id and type.
+	lane     event.Lane
+	idHash   uint32
+	typeHash uint16
+
+	receivedAt time.Time
+	// since is when the entry took its present state.
+	since    time.Time
+	progress event.Progress
+	reason   []byte
+	// attempts holds the first call and the latest ones, each encoded as a text.
+	attempts []byte
+}
+
+func newEntry(ev *event.Event, shared bool) entry {
+	return entry{
+		flags:      flag(ev.Receipt, entryReceipt) | flag(shared, entryShared),
+		lane:       event.LaneOf(ev.Chat),
+		idHash:     uint32(xxhash.Sum64String(ev.ID)),
+		typeHash:   uint16(xxhash.Sum64String(ev.Type)),
+		receivedAt: ev.ReceivedAt,
+		since:      ev.ReceivedAt,
+	}
+}
+
+func (e *entry) encode(seq uint64) []byte {
+	base := e.receivedAt.Unix()
+	b := append(unsealed(64+len(e.reason)+len(e.attempts)), e.flags)
+	b = binary.BigEndian.AppendUint64(b, uint64(e.lane))
+	b = binary.BigEndian.AppendUint32(b, e.idHash)
+	b = binary.BigEndian.AppendUint16(b, e.typeHash)
+	b = appendTime(appendTime(b, e.receivedAt, 0), e.since, base)
+	b = appendInt(appendInt(appendInt(b, e.progress.Calls), e.progress.Used), e.progress.Evidence)
+	b = appendTime(appendTime(b, e.progress.FailingSince, base), e.progress.NotBefore, base)
+	return seal(append(appendText(b, e.reason), e.attempts...), seq)
+}
+
+// parseEntry returns an entry that points into value.
+func parseEntry(seq uint64, value []byte) (entry, error) {
+	d := unseal(value, seq)
+	e := entry{
+		flags:      byte(d.fixed(1)),
+		lane:       event.Lane(d.fixed(8)),
+		idHash:     uint32(d.fixed(4)),
+		typeHash:   uint16(d.fixed(2)),
+		receivedAt: d.time(0),
+	}
+	base := e.receivedAt.Unix()
+	e.since = d.time(base)
+	e.progress = event.Progress{
+		Calls: d.int(), Used: d.int(), Evidence: d.int(), FailingSince: d.time(base), NotBefore: d.time(base),
+	}
+	e.reason = d.bytes()
+	e.attempts = d.buf[d.pos:]
+	return e, d.err
+}
+
+func (e *entry) waiting(seq uint64) store.Waiting {
+	return store.Waiting{Seq: seq, Lane: e.lane, Receipt: e.flags&entryReceipt != 0, Since: e.since, Progress: e.progress}
+}
+
+// apply changes a pending entry as the outcome says. Applying one twice is the same as once.
+func (e *entry) apply(outcome *store.Outcome, now time.Time) {
+	e.progress = outcome.Progress
+	if outcome.State != event.Pending {
+		e.since = now
+		e.reason = []byte(clip(outcome.Reason, maxDetail))
+	}
+	if outcome.Attempt != nil {
+		e.addAttempt(outcome.Attempt)
+	}
+}
+
+func (e *entry) addAttempt(a *event.Attempt) {
+	b := appendTime(make([]byte, 0, 64), a.At, e.receivedAt.Unix())
+	b = binary.AppendVarint(b, int64(a.Took))
+	b = append(appendInt(b, a.Status), flag(a.LateReply, 1))
+	b = appendText(appendText(b, clip(a.Detail, maxDetail)), clip(a.Answer, maxAnswer))
+
+	kept := make([][]byte, 0, maxAttempts+1)
+	for d := (decoder{buf: e.attempts}); d.pos < len(d.buf); {
+		kept = append(kept, d.bytes())
+	}
+	if len(kept) > 0 && slices.Equal(kept[len(kept)-1], b) {
+		return
+	}
+	if len(kept) >= maxAttempts {
+		kept = slices.Delete(kept, 1, 2)
+	}
+	e.attempts = make([]byte, 0, len(e.attempts)+len(b)+2)
+	for _, attempt := range append(kept, b) {
+		e.attempts = appendText(e.attempts, attempt)
+	}
+}
+
+func clip[T string | []byte](text T, most int) T { return text[:min(len(text), most)] }

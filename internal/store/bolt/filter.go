@@ -1,0 +1,41 @@
+package bolt
+
+import "encoding/binary"
+
+// filter is a blocked Bloom filter of key hashes: a look-up reads one cache line. At 16 bits a key, about one
+// absent key in a thousand gets through.
+type filter []byte
+
+const (
+	filterBlock        = 64
+	keysPerFilterBlock = 32
+)
+
+func newFilter(keys int) filter { return make(filter, (keys/keysPerFilterBlock+1)*filterBlock) }
+
+// block is chosen by the first half of the hash. Each byte of the second half names a bit in one eighth of it.
+func (f filter) block(key *keyHash) []byte {
+	blocks := uint64(len(f) / filterBlock)
+	return f[uint64(binary.BigEndian.Uint32(key[:]))*blocks>>32*filterBlock:][:filterBlock]
+}
+
+func (f filter) add(key *keyHash) {
+	block := f.block(key)
+	for i, b := range key[8:] {
+		block[i*8+int(b>>3&7)] |= 1 << (b & 7)
+	}
+}
+
+// mayHold is true of every key if there is no filter.
+func (f filter) mayHold(key *keyHash) bool {
+	if len(f) < filterBlock {
+		return true
+	}
+	block := f.block(key)
+	for i, b := range key[8:] {
+		if block[i*8+int(b>>3&7)]&(1<<(b&7)) == 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,112 @@
+package bolt
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"maps"
+	"slices"
+	"time"
+)
+
+// keyHash stands for an arrival's key within its inbox. It is zero if there is no key. Senders choose keys, and a
+// collision would drop an event, so the hash is a cryptographic one.
+type keyHash [16]byte
+
+func hashKey(inbox, key string) keyHash {
+	if key == "" {
+		return keyHash{}
+	}
+	sum := sha256.Sum256(append(appendText(make([]byte, 0, 256), inbox), key...))
+	return keyHash(sum[:len(keyHash{})])
+}
+
+// firstCopy is what is remembered of a key.
+type firstCopy struct {
+	seq uint64
+	// at is in Unix milliseconds.
+	at int64
+}
+
+// covers reports whether another copy that comes at the given time is a repeat.
+func (c firstCopy) covers(at time.Time, remember time.Duration) bool {
+	return c.seq != 0 && remember > 0 && at.UnixMilli()-c.at < remember.Milliseconds()
+}
+
+// recentKeys holds the keys of the events after the watermark, which is the sequence number of the keys bucket.
+// Their records are their only copy on disk: a key inserted at random would cost a page in every commit. They go
+// down to a generation later, in sorted batches.
+type recentKeys struct {
+	active map[keyHash]firstCopy
+
+	// frozen is being flushed. unflushed is what remains of it, in order, and watermark is the one to set then.
+	frozen    map[keyHash]firstCopy
+	unflushed []keyHash
+	watermark uint64
+}
+
+// loadRecentKeys rebuilds the keys from the records. A damaged record's key is forgotten, so that the provider's
+// next copy can take its place.
+func loadRecentKeys(v *view) (recentKeys, error) {
+	keys := recentKeys{active: map[keyHash]firstCopy{}, watermark: v.watermark()}
+	damage := v.scan(eventsBucket, nil, keys.watermark+1, func(seq uint64, _, value []byte) bool {
+		if r, err := parseRecord(seq, value); err == nil && r.flags&recordKeyed != 0 {
+			keys.active[r.key] = firstCopy{seq, r.receivedAt.UnixMilli()}
+		}
+		return true
+	})
+	return keys, damage
+}
+
+func (v *view) watermark() uint64 { return v.bucket(keysBucket).Sequence() }
+
+func (k *recentKeys) flushing() bool { return k.frozen != nil }
+
+// freeze starts a flush of the keys of all events up to lastSeq.
+func (k *recentKeys) freeze(lastSeq uint64) {
+	k.frozen, k.active = k.active, make(map[keyHash]firstCopy, len(k.active))
+	k.unflushed = slices.AppendSeq(make([]keyHash, 0, len(k.frozen)), maps.Keys(k.frozen))
+	slices.SortFunc(k.unflushed, func(a, b keyHash) int { return bytes.Compare(a[:], b[:]) })
+	k.watermark = lastSeq
+}
+
+// findFirstCopy returns the seq of the event that an arrival repeats, or 0.
+func (t *txn) findFirstCopy(key keyHash, at time.Time, remember time.Duration) uint64 {
+	for _, recent := range [...]map[keyHash]firstCopy{t.newKeys, t.w.keys.active, t.w.keys.frozen} {
+		if c := recent[key]; c.covers(at, remember) {
+			return c.seq
+		}
+	}
+	for i := len(t.generations) - 1; i >= 0; i-- {
+		if c := t.lookUp(i, &key); c.covers(at, remember) {
+			return c.seq
+		}
+	}
+	return 0
+}
+
+// flushKeys writes the next batch of a flush.
+func (t *txn) flushKeys() error {
+	keys := &t.w.keys
+	batch := keys.unflushed[:min(len(keys.unflushed), t.w.sizes.flushStep)]
+	for _, key := range batch {
+		if err := t.index(key, keys.frozen[key]); err != nil {
+			return err
+		}
+	}
+	t.changed = true
+	t.tx.OnCommit(func() {
+		if keys.unflushed = keys.unflushed[len(batch):]; len(keys.unflushed) == 0 {
+			keys.frozen, keys.unflushed = nil, nil
+		}
+	})
+	if len(batch) < len(keys.unflushed) {
+		return nil
+	}
+	// Sealing only between flushes keeps a generation's keys spread evenly over its filter.
+	if g := t.openGeneration(); g != nil && g.keys >= t.w.sizes.generation {
+		if err := t.sealGeneration(); err != nil {
+			return err
+		}
+	}
+	return t.bucket(keysBucket).SetSequence(keys.watermark)
+}

@@ -1,0 +1,200 @@
+package bolt
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"go.etcd.io/bbolt"
+	berrors "go.etcd.io/bbolt/errors"
+)
+
+// pageSize is for new files. Larger pages waste less around 1 KiB records, and smaller ones make a commit cheaper.
+const pageSize = 8 << 10
+
+// openFile opens the store at path, creating it if need be. It writes nothing to a file that exists.
+func openFile(path string) (*file, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = create(path); err == nil {
+			info, err = os.Stat(path)
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, diskFault(err)
+	case !info.Mode().IsRegular():
+		return nil, unusable{errors.New("the path is not a file; name a file in the store's directory, such as inbox.db")}
+	case info.Size() == 0:
+		// bbolt would take it for a new store, and hide that the events are gone.
+		return nil, errEmpty
+	}
+
+	// Opened for writing, bbolt follows the file's pointers at once. Read-only, it lets us check them first.
+	probe, err := openBolt(path, bbolt.Options{ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(probe.inspect(), probe.close()); err != nil {
+		return nil, err
+	}
+
+	opts := bbolt.Options{FreelistType: bbolt.FreelistMapType}
+	if strconv.IntSize == 64 && runtime.GOOS != "windows" {
+		// Growing the map stops all readers. Address space is free, but on Windows the file would grow to match.
+		opts.InitialMmapSize = 16 << (strconv.IntSize/2 - 2)
+	}
+	f, err := openBolt(path, opts)
+	if errors.Is(err, syscall.ENOMEM) {
+		opts.InitialMmapSize = 0
+		f, err = openBolt(path, opts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := f.inspect(); err != nil {
+		_ = f.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// create makes a complete store under another name and then links it into place, so that a crash can't leave half
+// of one, and a store that another process has just made is not replaced.
+func create(path string) error {
+	if target, err := os.Readlink(path); err == nil {
+		return fmt.Errorf("the path is a link to %s, which doesn't exist", target)
+	}
+	dir := filepath.Dir(path)
+	if err := makeDir(dir); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(dir, filepath.Base(path)+".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	db, err := bbolt.Open(temp.Name(), 0o600, &bbolt.Options{
+		PageSize: pageSize,
+		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return temp, nil },
+	})
+	if err != nil {
+		return err
+	}
+	db.AllocSize = 0
+	if err := errors.Join(db.Update(initialise), db.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(temp.Name(), path); err != nil {
+		if _, err := os.Lstat(path); err == nil {
+			return nil
+		}
+		// Some file systems have no links.
+		return os.Rename(temp.Name(), path)
+	}
+	return nil
+}
+
+// makeDir creates a directory and its parents, so that they survive a power cut.
+func makeDir(dir string) error {
+	_, err := os.Stat(dir)
+	parent := filepath.Dir(dir)
+	if !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeDir(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(parent)
+}
+
+func openBolt(path string, opts bbolt.Options) (*file, error) {
+	f := &file{path: path}
+	// One try for the lock. The writer comes back later.
+	opts.Timeout = time.Nanosecond
+	opts.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		if f.os, err = os.OpenFile(name, flag&^os.O_CREATE, mode); err == nil {
+			f.info, err = f.os.Stat()
+		}
+		return f.os, err
+	}
+	err := guard(func() (err error) { f.db, err = bbolt.Open(path, 0o600, &opts); return err })
+	var errno syscall.Errno
+	switch {
+	case err == nil:
+		// The file grows in keepBallast, by real blocks. bbolt would add a hole.
+		f.db.AllocSize = 0
+		return f, nil
+	case errors.Is(err, berrors.ErrTimeout):
+		return nil, errLocked
+	case errors.As(err, &errno):
+		return nil, diskFault(err)
+	case errors.Is(err, errBadPage):
+		_ = f.abandon()
+	}
+	return nil, damaged(err)
+}
+
+// inspect checks that the file is whole and ours, and notes its identity and size.
+func (f *file) inspect() error {
+	err := f.view(func(v *view) error {
+		f.pageSize, f.txID = int64(f.db.Info().PageSize), v.tx.ID()
+		f.measure(v.tx.Size())
+		if err := f.verify(); err != nil {
+			return err
+		}
+		if err := f.checkHeaders(); err != nil {
+			return err
+		}
+		meta := v.tx.Bucket(layout[metaBucket].name)
+		if meta == nil || meta.Get(formatKey) == nil {
+			return errForeign
+		}
+		switch found, _ := strconv.Atoi(string(clip(meta.Get(formatKey), 9))); {
+		case found > format:
+			return newerFormat(found)
+		case found < 1:
+			return damaged(errors.New("no format number"))
+		}
+		for _, bucket := range layout {
+			if v.tx.Bucket(bucket.name) == nil {
+				return damaged(fmt.Errorf("no %s bucket", bucket.name))
+			}
+		}
+		f.id = string(clip(meta.Get(idKey), 64))
+		return nil
+	})
+	if errors.Is(err, errBadPage) {
+		return damaged(err)
+	}
+	return err
+}
+
+// checkHeaders verifies both of bbolt's meta pages. bbolt is content with one, but if the bad one was the newer,
+// that would drop the last commit without a word. A crash doesn't cause this: a header lies within one sector.
+func (f *file) checkHeaders() error {
+	const start, size = 16, 56
+	for page := range int64(2) {
+		var header [size + 8]byte
+		if _, err := f.os.ReadAt(header[:], page*f.pageSize+start); err != nil {
+			return diskFault(err)
+		}
+		sum := fnv.New64a()
+		sum.Write(header[:size])
+		if sum.Sum64() != binary.NativeEndian.Uint64(header[size:]) {
+			return damaged(errors.New("one of its two headers is overwritten"))
+		}
+	}
+	return nil
+}

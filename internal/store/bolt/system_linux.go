@@ -1,0 +1,30 @@
+package bolt
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// dropCache does what it can. After a failed sync, Linux keeps pages in memory that never reached the disk.
+func dropCache(path string) {
+	if f, err := os.Open(path); err == nil {
+		_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED)
+		_ = f.Close()
+	}
+}
+
+// volatileFileSystem names the file system of path if that is one that doesn't last.
+func volatileFileSystem(path string) string {
+	var fs unix.Statfs_t
+	if unix.Statfs(path, &fs) != nil {
+		return ""
+	}
+	switch uint32(fs.Type) {
+	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC:
+		return "tmpfs, which is memory"
+	case unix.OVERLAYFS_SUPER_MAGIC:
+		return "a container's ephemeral overlay layer"
+	}
+	return ""
+}

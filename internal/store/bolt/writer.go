@@ -1,0 +1,211 @@
+package bolt
+
+import (
+	"errors"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// linger is how long outcomes wait for an event to share their commit. Without it, a lone sender's next event
+// would wait behind the outcome of its last.
+const linger = 8 * time.Millisecond
+
+// sizes bound the writer's background work. Tests shrink them.
+type sizes struct {
+	// recentKeys is how many events pass before their keys are flushed, flushStep at a commit.
+	recentKeys, flushStep int
+	// generation is how many keys seal one.
+	generation int
+	// backlogStep and sweepStep are how many entries are fed or removed between two commits of new events.
+	backlogStep, sweepStep int
+}
+
+var defaultSizes = sizes{recentKeys: 32 << 10, flushStep: 512, generation: 256 << 10, backlogStep: 8 << 10, sweepStep: 512}
+
+// writer is the one goroutine that changes the file. Nobody else touches its fields.
+type writer struct {
+	*Store
+
+	// file is nil while the store is unavailable. The next four mirror it as of the last commit.
+	file        *file
+	lastSeq     uint64
+	catalog     catalog
+	keys        recentKeys
+	generations []generation
+
+	terms map[event.Queue]*term
+	// behind lists the terms that have not caught up.
+	behind []*term
+
+	recovery recovery
+	space    space
+	// damageLogged is when damage was last reported.
+	damageLogged time.Time
+
+	// Kept between commits to save allocations.
+	newKeys map[keyHash]firstCopy
+	waiting []store.Waiting
+}
+
+func (w *writer) run() {
+	defer close(w.stopped)
+	var m mail
+	for !m.closing {
+		w.wait()
+		w.mailbox.take(&m)
+		w.commit(m.appends, m.outcomes, w.keys.flushing())
+		for _, task := range m.tasks {
+			task.done <- task.run(w)
+		}
+		w.feedBacklogs()
+		if w.file != nil && !w.keys.flushing() && w.lastSeq-w.keys.watermark >= uint64(w.sizes.recentKeys) {
+			w.keys.freeze(w.lastSeq)
+		}
+	}
+	w.endTerms()
+	w.setState(nil, store.ErrClosed)
+	if w.file != nil {
+		w.closeErr = w.file.close()
+	}
+}
+
+// wait returns when there is work to do. An idle, healthy store sets no timer.
+func (w *writer) wait() {
+	var lingered <-chan time.Time
+	for {
+		urgent, outcomes := w.mailbox.peek()
+		if urgent || w.file != nil && (w.keys.flushing() || w.loadingBacklog()) {
+			select {
+			case <-w.recovery.due:
+				w.open()
+			default:
+			}
+			return
+		}
+		if outcomes && lingered == nil {
+			lingered = time.After(linger)
+		}
+		select {
+		case <-w.mailbox.wake:
+		case <-lingered:
+			return
+		case <-w.recovery.due:
+			w.open()
+		}
+	}
+}
+
+// commit applies the operations in one transaction and answers them.
+func (w *writer) commit(appends []*appendOp, outcomes []outcomeOp, flushKeys bool) {
+	count := len(appends) + len(outcomes)
+	if flushKeys {
+		count++
+	}
+	if count == 0 {
+		return
+	}
+	room := w.makeRoom(appends)
+	err := w.update(func(t *txn) (err error) {
+		for i := range outcomes {
+			if op := &outcomes[i]; !op.term.lost() {
+				if err := t.record(op.term.queue, &op.outcome); err != nil {
+					return err
+				}
+			}
+		}
+		for _, op := range appends {
+			if room, err = t.append(op, room); err != nil {
+				return err
+			}
+		}
+		if flushKeys && w.keys.flushing() {
+			return t.flushKeys()
+		}
+		return nil
+	})
+
+	switch damaged := err != nil && w.file != nil; {
+	case damaged && count > 1:
+		// An operation met a damaged page. Alone, it fails nobody else.
+		for i := range outcomes {
+			w.commit(nil, outcomes[i:i+1], false)
+		}
+		for i := range appends {
+			w.commit(appends[i:i+1], nil, false)
+		}
+		w.commit(nil, nil, flushKeys)
+	case damaged && flushKeys:
+		w.leaveGeneration(err)
+	default:
+		w.answer(appends, outcomes, err)
+	}
+}
+
+func (w *writer) answer(appends []*appendOp, outcomes []outcomeOp, err error) {
+	for _, op := range outcomes {
+		if op.term.lost() {
+			op.done(errTermEnded)
+		} else {
+			op.done(err)
+		}
+	}
+	if err != nil {
+		for _, op := range appends {
+			op.done <- err
+		}
+		return
+	}
+	w.feedNew(appends)
+	for _, op := range appends {
+		op.done <- w.noteAdmission(op)
+	}
+}
+
+// leaveGeneration lets a flush that met damage go on in a new generation. If it can't, the store is broken.
+func (w *writer) leaveGeneration(damage error) {
+	open := len(w.generations) > 0 && !w.generations[len(w.generations)-1].sealed
+	if (!open || w.update((*txn).sealGeneration) != nil) && w.file != nil {
+		w.fail(errors.Unwrap(damage))
+	}
+}
+
+// update runs change in a transaction and commits it. After an error w.file is nil, unless the transaction met a
+// damaged page and wrote nothing.
+func (w *writer) update(change func(*txn) error) error {
+	if w.file == nil {
+		return w.state.Load().err
+	}
+	clear(w.newKeys)
+	err := w.system.update(w.file, func(tx *bbolt.Tx) (bool, error) {
+		t := &txn{
+			view: view{tx: tx}, w: w, now: time.Now(), generations: w.generations,
+			newKeys: w.newKeys, touchedQueues: map[uint32]*queue{}, newQueues: map[event.Queue]uint32{},
+		}
+		if err := change(t); err != nil || !t.changed {
+			return false, err
+		}
+		return true, t.finish()
+	})
+	switch {
+	case err == nil:
+		return nil
+	case w.file.broken.Load():
+		return w.fail(err)
+	}
+	w.noteDamage(err)
+	return &unavailable{w.path, damaged(err)}
+}
+
+// noteDamage reports damage that the store can work around, at most once a minute.
+func (w *writer) noteDamage(damage error) {
+	if damage != nil && time.Since(w.damageLogged) >= time.Minute {
+		w.damageLogged = time.Now()
+		w.log.Error("part of the store is damaged, and the rest is still in use; "+
+			"check the disk, let the waiting events go out, then move the file away to start a new one", zap.Error(damage))
+	}
+}
