@@ -1,0 +1,210 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+func init() {
+	caddy.RegisterModule(new(App))
+}
+
+const (
+	appID = "webhook_inbox"
+
+	// Caddy may serve before this app has started. A request waits this long for it.
+	startPatience = 10 * time.Second
+	// Caddy doesn't announce that a config has become the active one, so a starting app looks this often.
+	activationPoll = 2 * time.Millisecond
+	// The packaged systemd unit allows 5 s to stop.
+	defaultExitGrace = 4 * time.Second
+)
+
+// App gathers one config's inboxes and ties them to a store. Caddy creates it when an inbox needs it, so it has to be
+// configured only to choose the store.
+type App struct {
+	// Where events are kept. Default: a bolt store in Caddy's data directory.
+	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=webhook_inbox.stores inline_key=module"`
+
+	ctx         caddy.Context
+	log         *zap.Logger
+	store       storeModule
+	config      engine.Config
+	definitions map[string]string // each inbox's settings, to tell a duplicate from a conflict
+
+	settled  chan struct{} // closed by Start, or by Cleanup if there was none
+	settle   func()
+	shared   atomic.Pointer[sharedStore]
+	retired  atomic.Bool
+	stopTask context.CancelFunc
+	tasks    sync.WaitGroup
+}
+
+// CaddyModule returns the Caddy module information.
+func (*App) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: appID, New: func() caddy.Module { return new(App) }}
+}
+
+// Provision creates no file, since `caddy validate` runs it too.
+func (a *App) Provision(ctx caddy.Context) error {
+	a.ctx, a.log = ctx, ctx.Logger()
+	a.config = engine.Config{Queues: map[event.Queue]*delivery.Config{}, Retention: map[string]store.Retention{}}
+	a.definitions = map[string]string{}
+	a.settled = make(chan struct{})
+	a.settle = sync.OnceFunc(func() { close(a.settled) })
+
+	if a.StoreRaw == nil {
+		a.StoreRaw = json.RawMessage(`{"module":"bolt"}`)
+	}
+	module, err := ctx.LoadModule(a, "StoreRaw")
+	if err != nil {
+		return fmt.Errorf("loading the store: %w", err)
+	}
+	var ok bool
+	if a.store, ok = module.(storeModule); !ok {
+		return fmt.Errorf("%T is not one of the inbox's stores: use bolt", module)
+	}
+
+	events, err := ctx.App("events")
+	if err != nil {
+		return fmt.Errorf("loading the events app: %w", err)
+	}
+	return events.(*caddyevents.App).On("stopping", onStopping{a})
+}
+
+// register adds an inbox. Caddy provisions a site once for each of its listeners, so exact duplicates are one inbox.
+func (a *App) register(name, definition string, retention store.Retention, queues map[event.Queue]*delivery.Config) error {
+	if known, ok := a.definitions[name]; ok {
+		if known != definition {
+			return errors.New("another inbox has this name, and stored events belong to a name: " +
+				"leave the one that you had as it is, and give the other a `name`")
+		}
+		return nil
+	}
+	a.definitions[name] = definition
+	a.config.Retention[name] = retention
+	maps.Copy(a.config.Queues, queues)
+	return nil
+}
+
+// Start opens the store, or joins the config that has it open. A store that won't open doesn't fail the load: other
+// sites must stay up. Deliveries switch over only once Caddy has accepted the whole config.
+func (a *App) Start() error {
+	defer a.settle()
+	startedApps.add(a)
+	shared, err := stores.acquire(a.store)
+	if err != nil {
+		startedApps.remove(a)
+		return err
+	}
+	a.shared.Store(shared)
+
+	var ctx context.Context
+	ctx, a.stopTask = context.WithCancel(context.Background())
+	a.tasks.Go(func() {
+		poll := time.NewTicker(activationPoll)
+		defer poll.Stop()
+		for stores.followActiveConfig() != a {
+			select {
+			case <-poll.C:
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// Stop runs just after the next config has become active, so that a reload returns with the switch made.
+func (a *App) Stop() error {
+	stores.followActiveConfig()
+	return nil
+}
+
+// Cleanup releases the store. It also runs for configs that were only validated, or that failed half way.
+func (a *App) Cleanup() error {
+	if a.settle == nil || a.retired.Swap(true) {
+		return nil
+	}
+	defer a.settle()
+	if shared := a.shared.Load(); shared != nil {
+		a.stopTask()
+		a.tasks.Wait()
+		stores.release(shared)
+		startedApps.remove(a)
+	}
+	return nil
+}
+
+// engineFor returns the engine that takes an inbox's events, or nil. Requests can outlast their config; the active
+// one then has the say, since it may have moved the inbox to another store.
+func (a *App) engineFor(inbox string) *engine.Engine {
+	if a.shared.Load() == nil {
+		select {
+		case <-a.settled:
+		case <-time.After(startPatience):
+		}
+	}
+	shared := a.shared.Load()
+	if a.retired.Load() {
+		if active := activeApp(); active != nil && active.definitions[inbox] != "" {
+			shared = active.shared.Load()
+		}
+	}
+	if shared == nil {
+		return nil
+	}
+	return shared.engine
+}
+
+// activeApp returns the app of the config that Caddy has accepted, or nil. It is nil once Caddy begins to exit.
+func activeApp() *App {
+	module, _ := caddy.ActiveContext().AppIfConfigured(appID)
+	app, _ := module.(*App)
+	return app
+}
+
+// onStopping starts the clock on calls in flight as soon as Caddy begins to exit. Stop would be too late: the HTTP
+// app may stop first, and it waits for requests that are held for a reply.
+type onStopping struct{ app *App }
+
+func (h onStopping) Handle(context.Context, caddy.Event) error {
+	a := h.app
+	shared := a.shared.Load()
+	if !caddy.Exiting() || shared == nil {
+		return nil
+	}
+	grace := defaultExitGrace
+	if server, err := a.ctx.AppIfConfigured("http"); err == nil {
+		grace = cmp.Or(time.Duration(server.(*caddyhttp.App).GracePeriod), grace)
+	}
+	a.tasks.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), grace)
+		defer cancel()
+		shared.engine.StopDelivery(ctx)
+	})
+	return nil
+}
+
+var (
+	_ caddy.App          = (*App)(nil)
+	_ caddy.Provisioner  = (*App)(nil)
+	_ caddy.CleanerUpper = (*App)(nil)
+)

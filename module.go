@@ -1,0 +1,221 @@
+// Package webhookinbox is a Caddy module that verifies webhooks, commits them to disk, acknowledges them, and then
+// delivers them to an app: signed afresh, with retries, and one at a time in each chat.
+//
+// This package is the glue to Caddy. The engine is under internal, and docs/architecture.md shows how it fits together.
+package webhookinbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/intake"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+func init() {
+	caddy.RegisterModule(Handler{})
+}
+
+const defaultMaxBody = 32 << 20
+
+// bodyMemory is shared by every inbox of every config.
+var bodyMemory = intake.NewMemory()
+
+// Handler is one inbox: it takes one sender's webhooks and queues them for its upstreams.
+type Handler struct {
+	// Stored events belong to this name, so it must be unique. Default: the provider's name.
+	Name string `json:"name,omitempty"`
+
+	// If set, only this path and what continues it with `/`, `.` or `;` is taken; other requests go to the next
+	// handler. The Caddyfile sets it from an inline path.
+	Path string `json:"path,omitempty"`
+
+	Verifier
+
+	// The largest body that is accepted, in bytes. Default: 32 MiB. At most 256 MiB.
+	MaxBody int64 `json:"max_body,omitempty"`
+
+	// The status that acknowledges an event. Default: 204, or what the provider requires.
+	Ack int `json:"ack,omitempty"`
+
+	// How long the provider's request is held for the first upstream's answer, which is then passed back.
+	// Default: 0, but 14s for twilio and 50s for telegram.
+	WaitForReply *caddy.Duration `json:"wait_for_reply,omitempty"`
+
+	// How long ids are kept, to recognise repeats. Default: 14d.
+	Remember caddy.Duration `json:"remember,omitempty"`
+
+	// How long delivered events are kept. Pending and dead ones are never removed by age. Default: 72h.
+	Retain caddy.Duration `json:"retain,omitempty"`
+
+	// The apps that get the events. At least one is required.
+	Upstreams []*Upstream `json:"upstreams,omitempty"`
+
+	inbox *intake.Inbox
+}
+
+// CaddyModule returns the Caddy module information.
+func (Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.webhook_inbox", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision builds the inbox and registers it with the app. It touches no store, since `caddy validate` runs it too.
+func (h *Handler) Provision(ctx caddy.Context) error {
+	h.Name = cmp.Or(h.Name, strings.ToLower(h.Provider.Name))
+	if err := h.provision(ctx); err != nil {
+		return fmt.Errorf("inbox %q: %w", h.Name, err)
+	}
+	return nil
+}
+
+func (h *Handler) provision(ctx caddy.Context) error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	definition, err := json.Marshal(h)
+	if err != nil {
+		return fmt.Errorf("encoding the settings: %w", err)
+	}
+	module, err := ctx.App(appID)
+	if err != nil {
+		return err
+	}
+	app := module.(*App)
+
+	verifier, err := h.newProvider(ctx.Logger())
+	if err != nil {
+		return err
+	}
+	retention := store.Retention{
+		Retain:   cmp.Or(time.Duration(h.Retain), engine.DefaultRetention.Retain),
+		Remember: cmp.Or(time.Duration(h.Remember), engine.DefaultRetention.Remember),
+	}
+	h.Path = strings.ToLower(h.Path)
+	h.inbox = &intake.Inbox{
+		Name:         h.Name,
+		Provider:     verifier,
+		MaxBody:      cmp.Or(h.MaxBody, defaultMaxBody),
+		Ack:          h.ack(verifier.Traits().Ack),
+		Remember:     retention.Remember,
+		WaitForReply: verifier.Traits().WaitForReply,
+		Engine:       func() *engine.Engine { return app.engineFor(h.Name) },
+		Memory:       bodyMemory,
+		Log:          processLog.With(zap.String("inbox", h.Name)),
+	}
+	if h.WaitForReply != nil {
+		h.inbox.WaitForReply = time.Duration(*h.WaitForReply)
+	}
+
+	queues := map[event.Queue]*delivery.Config{}
+	for i, upstream := range h.Upstreams {
+		caller, config, err := upstream.provision(ctx, &h.Verifier, verifier)
+		if err != nil {
+			return fmt.Errorf("upstream %q: %w", upstream.name(), err)
+		}
+		if i == 0 {
+			h.inbox.First, config.Replies = caller, h.inbox.WaitForReply > 0
+		}
+		h.inbox.Upstreams = append(h.inbox.Upstreams, upstream.name())
+		queues[event.Queue{Inbox: h.Name, Upstream: upstream.name()}] = config
+	}
+	return app.register(h.Name, string(definition), retention, queues)
+}
+
+// check finds the mistakes that need no secret or file to be seen. The Caddyfile runs it too, to give them a line.
+func (h *Handler) check() error {
+	if err := h.Verifier.check(); err != nil {
+		return err
+	}
+	if len(h.Upstreams) == 0 {
+		return errors.New("an upstream is required: add `upstream localhost:3000`, with your app's address")
+	}
+	names := map[string]bool{}
+	for _, upstream := range h.Upstreams {
+		if upstream == nil {
+			return errors.New("an upstream is null: give it an address")
+		}
+		if err := upstream.check(); err != nil {
+			return fmt.Errorf("upstream %q: %w", upstream.name(), err)
+		}
+		if names[upstream.name()] {
+			return fmt.Errorf("two upstreams are named %q: leave the one that you had as it is, and give the other a `name`", upstream.name())
+		}
+		names[upstream.name()] = true
+	}
+	if h.Remember < 0 || h.Retain < 0 || h.WaitForReply != nil && *h.WaitForReply < 0 {
+		return errors.New("remember, retain and wait_for_reply can't be negative")
+	}
+	return cmp.Or(checkName(h.Name), checkMaxBody(h.MaxBody), checkAck(h.Ack))
+}
+
+var validName = regexp.MustCompile(`^[\pL\pN_.:@/+-]{0,100}$`)
+
+func checkName(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("the name %q won't do: use up to 100 letters, digits and any of _.:@/+-", name)
+	}
+	return nil
+}
+
+func checkMaxBody(size int64) error {
+	if size < 0 || size > intake.MaxBody {
+		return fmt.Errorf("max_body is out of range: use at most %dMiB", intake.MaxBody>>20)
+	}
+	return nil
+}
+
+func checkAck(status int) error {
+	if status != 0 && status/100 != 2 {
+		return fmt.Errorf("ack %d is no acknowledgement: use a status from 200 to 299", status)
+	}
+	return nil
+}
+
+func (h *Handler) ack(required provider.Answer) provider.Answer {
+	if h.Ack == http.StatusNoContent {
+		return provider.Answer{Status: h.Ack}
+	}
+	required.Status = cmp.Or(h.Ack, required.Status)
+	return required
+}
+
+// ServeHTTP answers the provider. Failures are written, not returned, so that handle_errors can't hide them.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if h.Path != "" && !covers(h.Path, r.URL.Path) {
+		return next.ServeHTTP(w, r)
+	}
+	origin := intake.Origin{URL: r.URL}
+	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
+		origin.URL = original.URL
+	}
+	origin.TrustedProxy, _ = caddyhttp.GetVar(r.Context(), caddyhttp.TrustedProxyVarKey).(bool)
+	h.inbox.Serve(w, r, origin)
+	return nil
+}
+
+// covers reports whether an app might route requestPath to path. Frameworks take /hook/, /hook.json and /hook;x for
+// /hook, and some also read a backslash as a slash or trim white space.
+func covers(path, requestPath string) bool {
+	cleaned := caddyhttp.CleanPath(strings.ToLower(requestPath), true)
+	rest, ok := strings.CutPrefix(cleaned, strings.TrimSuffix(path, "/"))
+	return ok && (rest == "" || rest[0] <= ' ' || strings.ContainsAny(rest[:1], `/.;\`))
+}
+
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)

@@ -1,0 +1,215 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/bolt"
+)
+
+func init() {
+	caddy.RegisterModule(BoltStore{})
+	caddy.OnExit(func(context.Context) { stores.closeAll() })
+}
+
+// storeModule is a module in the namespace webhook_inbox.stores.
+type storeModule interface {
+	// location is the same for all settings that mean the same store. It may be logged.
+	location() (string, error)
+	open(location string) store.Store
+	// apply gives a store that is already open these settings.
+	apply(store.Store)
+}
+
+// BoltStore keeps events in one file on a local disk.
+type BoltStore struct {
+	// Default: `webhook_inbox/inbox.db` in Caddy's data directory.
+	Path string `json:"path,omitempty"`
+
+	// The most live data, in bytes. Past it the oldest delivered events are removed, and then new ones are refused.
+	// Default: none. A reserve of free disk is always kept.
+	MaxSize int64 `json:"max_size,omitempty"`
+}
+
+// CaddyModule returns the Caddy module information.
+func (BoltStore) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "webhook_inbox.stores.bolt", New: func() caddy.Module { return new(BoltStore) }}
+}
+
+// Provision resolves the path's placeholders.
+func (b *BoltStore) Provision(caddy.Context) (err error) {
+	if b.MaxSize < 0 {
+		return errors.New("max_size can't be negative: leave it out for no limit")
+	}
+	b.Path, err = resolve("the store's path", b.Path)
+	return err
+}
+
+func (b *BoltStore) location() (string, error) {
+	path, err := filepath.Abs(cmp.Or(b.Path, filepath.Join(caddy.AppDataDir(), "webhook_inbox", "inbox.db")))
+	if err != nil {
+		return "", fmt.Errorf("finding the store's file: %w; give it an absolute path", err)
+	}
+	return resolveLinks(path), nil
+}
+
+// resolveLinks gives a file one name, whether or not it exists yet. Opened under two, it would lock itself out.
+func resolveLinks(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(path); dir != path {
+		return filepath.Join(resolveLinks(dir), filepath.Base(path))
+	}
+	return path
+}
+
+func (b *BoltStore) open(path string) store.Store {
+	return bolt.Open(path, bolt.Options{MaxSize: b.MaxSize, Log: processLog})
+}
+
+func (b *BoltStore) apply(st store.Store) {
+	st.(*bolt.Store).SetMaxSize(b.MaxSize)
+}
+
+// drainPoll is how often a store that has left the config is checked for calls still in flight.
+const drainPoll = 100 * time.Millisecond
+
+// stores holds the process's open stores. They outlive configs, so that a reload interrupts nothing. Caddy's
+// UsagePool won't do: it lets a reopening race a slow close.
+var stores = storeRegistry{open: map[string]*sharedStore{}}
+
+type storeRegistry struct {
+	mu       sync.Mutex
+	open     map[string]*sharedStore
+	draining sync.WaitGroup
+}
+
+// sharedStore is a store and its engine. The registry's lock guards users and follows.
+type sharedStore struct {
+	location string
+	engine   *engine.Engine
+	users    int
+	follows  *App
+}
+
+func (r *storeRegistry) acquire(module storeModule) (*sharedStore, error) {
+	location, err := module.location()
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	shared := r.open[location]
+	if shared == nil {
+		notExiting := func() bool { return !caddy.Exiting() }
+		shared = &sharedStore{location: location, engine: engine.Start(module.open(location), processLog, notExiting)}
+		r.open[location] = shared
+	}
+	shared.users++
+	return shared, nil
+}
+
+// followActiveConfig hands the active config to its engine, if that has not happened yet, and returns its app.
+func (r *storeRegistry) followActiveConfig() *App {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	app := activeApp()
+	if app == nil {
+		return nil
+	}
+	if shared := app.shared.Load(); shared != nil && shared.follows != app {
+		shared.follows = app
+		app.store.apply(shared.engine.Store)
+		shared.engine.Configure(app.config)
+	}
+	return app
+}
+
+// release closes a store that no config uses any more. A reload never waits for calls in flight, and never cuts them
+// off: the store then stays open until they end, and a later config can take it up again.
+func (r *storeRegistry) release(shared *sharedStore) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if shared.users--; shared.users > 0 {
+		return
+	}
+	if caddy.Exiting() {
+		r.close(shared)
+		return
+	}
+	shared.follows = nil
+	shared.engine.Configure(engine.Config{})
+	shared.reportAbandoned()
+	if r.closeIfDrained(shared) {
+		return
+	}
+	r.draining.Go(func() {
+		for done := false; !done; {
+			time.Sleep(drainPoll)
+			r.mu.Lock()
+			done = r.closeIfDrained(shared)
+			r.mu.Unlock()
+		}
+	})
+}
+
+// closeIfDrained returns false while the store must be looked at again.
+func (r *storeRegistry) closeIfDrained(shared *sharedStore) bool {
+	if shared.users > 0 || r.open[shared.location] != shared {
+		return true
+	}
+	if !shared.engine.Idle() {
+		return false
+	}
+	r.close(shared)
+	return true
+}
+
+func (r *storeRegistry) close(shared *sharedStore) {
+	delete(r.open, shared.location)
+	// The wait for calls is over by now; this is for their outcomes.
+	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+	defer cancel()
+	if err := shared.engine.Close(ctx); err != nil {
+		processLog.Error("the store did not close cleanly", zap.String("store", shared.location), zap.Error(err))
+	}
+}
+
+// closeAll ends the stores that are still draining when the process exits.
+func (r *storeRegistry) closeAll() {
+	r.mu.Lock()
+	for _, shared := range r.open {
+		r.close(shared)
+	}
+	r.mu.Unlock()
+	r.draining.Wait()
+}
+
+func (s *sharedStore) reportAbandoned() {
+	stats, _ := s.engine.Store.Stats(context.Background()) // a broken store has already said so
+	pending := 0
+	for _, queue := range stats.Queues {
+		pending += queue.Counts[event.Pending]
+	}
+	if pending > 0 {
+		processLog.Error("the config no longer uses a store that has pending events; they are kept, and go out when it is configured again",
+			zap.String("store", s.location), zap.Int("pending", pending))
+	}
+}
+
+var (
+	_ caddy.Provisioner = (*BoltStore)(nil)
+	_ storeModule       = (*BoltStore)(nil)
+)

@@ -1,0 +1,150 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/forward"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
+)
+
+const (
+	defaultUpstreamName   = "default"
+	defaultTimeout        = 5 * time.Minute
+	defaultConcurrency    = 64
+	defaultAttempts       = 6
+	defaultBackoffFirst   = 2 * time.Second
+	defaultBackoffLongest = 5 * time.Minute
+
+	maxConcurrency = 100_000
+	maxAttempts    = 10_000
+)
+
+// Upstream is an app that gets an inbox's events, from a queue of its own.
+type Upstream struct {
+	// `host:port`, an http, https or h2c URL, or `unix//path`. A URL's path replaces the request's. Required.
+	Address string `json:"address,omitempty"`
+
+	// Waiting events belong to this name. Default: `default`.
+	Name string `json:"name,omitempty"`
+
+	// What the app verifies with. Default: the inbox's secrets.
+	Secret string `json:"secret,omitempty"`
+
+	// How long one call may take, to the end of its answer. Default: 5m.
+	Timeout caddy.Duration `json:"timeout,omitempty"`
+
+	// The most calls at once. Default: 64.
+	Concurrency int `json:"concurrency,omitempty"`
+
+	// How often an event must fail, while the app works for others, before it is set aside. Default: 6.
+	Attempts int `json:"attempts,omitempty"`
+
+	// The waits between an event's attempts.
+	Backoff Backoff `json:"backoff,omitzero"`
+
+	// Never set an event aside: its chat waits until it passes.
+	Strict bool `json:"strict,omitempty"`
+
+	// An event that has waited longer than this is set aside unsent. Default: none.
+	MaxAge caddy.Duration `json:"max_age,omitempty"`
+
+	// Changes to each request's headers, made after it is signed.
+	HeaderUp *headers.HeaderOps `json:"header_up,omitempty"`
+
+	// How to connect, as in `reverse_proxy`.
+	Transport *Transport `json:"transport,omitempty"`
+}
+
+// Backoff is a wait that triples after each failure. Jitter only shortens it.
+type Backoff struct {
+	// Default: 2s.
+	First caddy.Duration `json:"first,omitempty"`
+	// Default: 5m.
+	Longest caddy.Duration `json:"longest,omitempty"`
+}
+
+func (u *Upstream) name() string {
+	return cmp.Or(u.Name, defaultUpstreamName)
+}
+
+func (u *Upstream) policy() schedule.Policy {
+	first, longest := time.Duration(u.Backoff.First), time.Duration(u.Backoff.Longest)
+	longest = cmp.Or(longest, max(first, defaultBackoffLongest))
+	return schedule.Policy{
+		Concurrency:    cmp.Or(u.Concurrency, defaultConcurrency),
+		Attempts:       cmp.Or(u.Attempts, defaultAttempts),
+		BackoffFirst:   cmp.Or(first, min(longest, defaultBackoffFirst)),
+		BackoffLongest: longest,
+		Strict:         u.Strict,
+		MaxAge:         time.Duration(u.MaxAge),
+	}
+}
+
+func (u *Upstream) check() error {
+	switch policy := u.policy(); {
+	case u.Timeout < 0 || u.MaxAge < 0 || u.Backoff.First < 0 || u.Backoff.Longest < 0:
+		return errors.New("timeout, backoff and max_age can't be negative")
+	case u.Concurrency < 0 || u.Concurrency > maxConcurrency:
+		return fmt.Errorf("concurrency is out of range: use 1 to %d", maxConcurrency)
+	case u.Attempts < 0 || u.Attempts > maxAttempts:
+		return fmt.Errorf("attempts is out of range: use 1 to %d, or `strict` to retry for ever", maxAttempts)
+	case policy.BackoffFirst > policy.BackoffLongest:
+		return errors.New("backoff's first wait is longer than its longest: write the shorter one first")
+	case u.Strict && u.MaxAge > 0:
+		return errors.New("strict never sets an event aside, and max_age does: keep one of them")
+	}
+	if !strings.Contains(u.Address, "{") {
+		if _, err := forward.ParseAddress(u.Address); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkName(u.Name), u.Transport.check())
+}
+
+func (u *Upstream) provision(ctx caddy.Context, settings *Verifier, verifier *provider.Provider) (*forward.Upstream, *delivery.Config, error) {
+	addressText, err := resolve("the address", u.Address)
+	if err != nil {
+		return nil, nil, err
+	}
+	secret, err := resolve("secret", u.Secret)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Whatever could have been the cause of a failure: when it changes, failed events are tried at once.
+	causes, err := json.Marshal([]any{u, addressText, secret, settings.Provider, settings.resolvedSecrets})
+	if err != nil {
+		return nil, nil, fmt.Errorf("encoding the settings: %w", err)
+	}
+	fingerprint := sha256.Sum256(causes)
+
+	policy := u.policy()
+	caller := &forward.Upstream{Timeout: cmp.Or(time.Duration(u.Timeout), defaultTimeout)}
+	if caller.Address, err = forward.ParseAddress(addressText); err != nil {
+		return nil, nil, err
+	}
+	if caller.Signer, err = verifier.Signer(secret); err != nil {
+		return nil, nil, err
+	}
+	transport := cmp.Or(u.Transport, new(Transport))
+	if caller.Transport, err = transport.provision(ctx, &caller.Address, policy.Concurrency); err != nil {
+		return nil, nil, fmt.Errorf("transport: %w", err)
+	}
+	if err := u.HeaderUp.Provision(ctx); err != nil {
+		return nil, nil, fmt.Errorf("header_up: %w", err)
+	}
+	if u.HeaderUp != nil || transport.hasPlaceholders() {
+		caller.Prepare = u.applyPlaceholders
+	}
+	return caller, &delivery.Config{Policy: policy, Caller: caller, Fingerprint: string(fingerprint[:])}, nil
+}

@@ -1,0 +1,114 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+)
+
+const defaultTolerance = 5 * time.Minute
+
+// Verifier is the part of an inbox that turns a request into verified events: the provider, its secrets, and where
+// an event's id, type, chat and time are found.
+//
+// A selector is a gjson path into the body, or `header:Name`, `form:Field` or `query:Name`. Of several, the first
+// that finds something wins.
+type Verifier struct {
+	// Who sends the webhooks. Required.
+	Provider provider.Options `json:"provider,omitzero"`
+
+	// The sender's secrets, of which any may match. `{env.*}` and `{file.*}` are resolved at load. Required.
+	Secrets []string `json:"secrets,omitempty"`
+
+	// How far a signed timestamp may be from this clock, either way. Default: 5m.
+	Tolerance caddy.Duration `json:"tolerance,omitempty"`
+
+	// Selectors for the id by which repeats are recognised, or `["off"]`. Default: the provider's.
+	ID []string `json:"id,omitempty"`
+
+	// Selectors for the event's type. Default: the provider's.
+	Type []string `json:"type,omitempty"`
+
+	// Selectors for the chat within which events keep their order, or `["off"]`. Default: the provider's.
+	Chat []string `json:"chat,omitempty"`
+
+	// Selectors for the event's own time. Default: the provider's.
+	Time []string `json:"time,omitempty"`
+
+	// The types that merely report on other messages. Default: the provider's.
+	Receipts []string `json:"receipts,omitempty"`
+
+	// Unexported, because trace logs dump a handler's exported fields.
+	resolvedSecrets []string
+}
+
+func (v *Verifier) check() error {
+	if v.Provider.Name == "" {
+		return fmt.Errorf("a provider is required: add `provider <name>`, with one of %s", strings.Join(provider.Names(), ", "))
+	}
+	if err := v.Provider.Validate(); err != nil {
+		return err
+	}
+	if len(v.Secrets) == 0 {
+		return errors.New("a secret is required: add `secret {env.NAME}` or `secret {file./path}`")
+	}
+	if v.Tolerance < 0 {
+		return errors.New("tolerance can't be negative: it applies either way")
+	}
+	return nil
+}
+
+func (v *Verifier) newProvider(log *zap.Logger) (*provider.Provider, error) {
+	for i, secret := range v.Secrets {
+		resolved, err := resolve(fmt.Sprintf("secret %d of %d", i+1, len(v.Secrets)), secret)
+		if err != nil {
+			return nil, err
+		}
+		v.resolvedSecrets = append(v.resolvedSecrets, resolved)
+	}
+	options := v.Provider
+	var err error
+	if options.VerifyToken, err = resolve("verify_token", options.VerifyToken); err != nil {
+		return nil, err
+	}
+
+	verifier, err := provider.New(provider.Config{
+		Options:   options,
+		Secrets:   v.resolvedSecrets,
+		Tolerance: cmp.Or(time.Duration(v.Tolerance), defaultTolerance),
+		ID:        v.ID,
+		Type:      v.Type,
+		Chat:      v.Chat,
+		Time:      v.Time,
+		Receipts:  v.Receipts,
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, header := range verifier.Traits().Headers {
+		if strings.ContainsAny(header, "_.") {
+			log.Warn("Caddy drops request headers with _ or . in their names: list this one under the server's "+
+				"expected_underscore_headers or expected_dot_headers, or every request will be refused",
+				zap.String("header", header))
+		}
+	}
+	return verifier, nil
+}
+
+// resolve fills in an option's placeholders. Its error names the option alone, since the replacer's own would quote
+// part of a secret that has braces in it.
+func resolve(option, value string) (string, error) {
+	resolved, err := caddy.NewReplacer().ReplaceOrErr(value, true, true)
+	if err != nil || value != "" && strings.TrimSpace(resolved) == "" {
+		return "", fmt.Errorf("%s is empty or has an unknown placeholder: set its variable in the server's environment, "+
+			`or make its file readable; write a literal brace as \{`, option)
+	}
+	return resolved, nil
+}
