@@ -1,0 +1,57 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/bench/load"
+)
+
+// scenario is one question put to the product. To add one, write its function and list it below.
+type scenario struct {
+	name, about string
+	run         func(*bench) ([]row, error)
+	// optIn leaves it out of "all".
+	optIn bool
+}
+
+var scenarios = []scenario{
+	{name: "headline", about: "1 KiB, 64 senders, 1,024 chats, against reverse_proxy", run: headline},
+	{name: "lone", about: "one paced sender, against respond and a bare commit", run: loneSender},
+	{name: "slowdisk", about: "1 ms added to each sync (Linux)", run: slowDisk},
+	{name: "onechat", about: "one chat with a backlog, against bare commits", run: oneChat},
+	{name: "retained", about: "a large store while the sweep runs, against an empty one", run: retained},
+	{name: "waiting", about: "a large backlog: memory, restart after kill -9, drain (Linux)", run: waiting},
+	{name: "size", about: "file size against the bytes received", run: fileSize},
+	{name: "idle", about: "CPU of 200 idle inboxes (Linux)", run: idle},
+	{name: "200B", about: "small bodies", run: variant("200 B bodies", func(s *setup) { s.Size = 200 })},
+	{name: "64KiB", about: "large bodies", run: variant("64 KiB bodies", func(s *setup) { s.Size = 64 << 10 })},
+	{name: "5MB", about: "huge bodies", run: variant("5 MB bodies", func(s *setup) { s.Size = 5_000_000 })},
+	{name: "nochats", about: "events without a chat", run: variant("No chats", func(s *setup) { s.Chats = load.NoChats })},
+	{name: "newchats", about: "one chat for each event", run: variant("A chat for each event", func(s *setup) { s.Chats = load.ChatPerEvent })},
+	{name: "https", about: "senders on HTTPS with HTTP/2", run: variant("HTTPS with HTTP/2", func(s *setup) { s.https = true })},
+	{name: "slowapp", about: "an app that takes 1 s, at concurrency 1000", run: slowApp},
+	{name: "repeats", about: "a flood of repeats", run: repeats},
+	{name: "forgeries", about: "a flood of forgeries", run: forgeries},
+	{name: "drain", about: "a backlog drains while intake goes on", run: drain},
+	{name: "steady", about: "steady load past retain, where the file must stop growing", run: steady},
+	{name: "presets", about: "each preset's intake against standard's", run: presetIntake},
+	{name: "ids", about: "retained, with ten times as many ids remembered (not in all)", run: rememberedIDs, optIn: true},
+}
+
+func choose(names []string) ([]scenario, error) {
+	if len(names) == 0 {
+		return scenarios[:1], nil
+	}
+	var chosen []scenario
+	for _, name := range names {
+		matches := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool {
+			return s.name != name && (name != "all" || s.optIn)
+		})
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("no scenario is called %q: -h lists them, and flags go before them", name)
+		}
+		chosen = append(chosen, matches...)
+	}
+	return chosen, nil
+}
