@@ -59,6 +59,8 @@ type Verdict struct {
 	Err syscall.Errno
 	// Skip reports success without carrying the call out.
 	Skip bool
+	// Kill ends the child, as kill -9 does, without carrying the call out.
+	Kill bool
 }
 
 // Disk judges the calls of the children that it starts. Like a real disk, it outlives them.

@@ -60,7 +60,7 @@ func runChild(t testing.TB, disk *diskfault.Disk, path string, syncs int) (resul
 		t.Fatal(err)
 	}
 	if err := cmd.Wait(); err != nil {
-		t.Fatal(err)
+		fmt.Fprintln(&out, err)
 	}
 	return strings.ReplaceAll(strings.TrimSpace(out.String()), "\n", ", ")
 }
@@ -84,6 +84,7 @@ func TestVerdicts(t *testing.T) {
 		{"delay", diskfault.All, diskfault.Verdict{Delay: time.Millisecond}, false, every, fine, written},
 		{"fail", diskfault.All, diskfault.Verdict{Err: syscall.EIO}, false, every, eio + ", " + eio + ", " + eio, ""},
 		{"skip", diskfault.All, diskfault.Verdict{Skip: true}, false, every, fine, ""},
+		{"kill", diskfault.All, diskfault.Verdict{Kill: true}, false, every[:1], "signal: killed", ""},
 		{"syncs only", diskfault.Sync, diskfault.Verdict{Err: syscall.EIO}, false, every[2:], "<nil>, <nil>, " + eio, written},
 		{"another directory", diskfault.All, diskfault.Verdict{Err: syscall.EIO}, true, nil, fine, written},
 	} {

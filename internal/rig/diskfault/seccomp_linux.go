@@ -110,6 +110,12 @@ func (d *Disk) answer(listener int) {
 
 		reply := response{id: note.id}
 		switch {
+		case verdict.Kill:
+			// While the notification is valid its thread is alive, so the id can't be another process's.
+			if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&note.id)) == nil {
+				_ = unix.Kill(int(note.thread), unix.SIGKILL)
+			}
+			reply.errno = -int32(unix.EIO)
 		case verdict.Err != 0:
 			reply.errno = -int32(verdict.Err)
 		case !verdict.Skip:
