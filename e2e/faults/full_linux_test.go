@@ -1,0 +1,92 @@
+package faults
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
+)
+
+const smallDisk = 8 << 20
+
+func TestFullDisk(t *testing.T) {
+	dir := mountTmpfs(t, smallDisk)
+	h := newHarness(t, dir, "", plainInbox)
+	h.overfill(smallDisk, func() {
+		// The reserve is a tenth of a small disk. The last commit before the limit may take a little of it.
+		if free := freeBytes(t, dir); free < smallDisk/10*9/10 {
+			t.Errorf("only %d of %d bytes are left for others", free, smallDisk)
+		}
+	})
+}
+
+func TestDiskFilledByAnotherFile(t *testing.T) {
+	dir := mountTmpfs(t, smallDisk)
+	h := newHarness(t, dir, "", plainInbox)
+	f := h.flows[0]
+	h.start()
+	release := f.app.hold()
+	last := f.compose("chat", 1000)
+	for range 200 {
+		f.send(last)
+		last = f.compose("chat", 1000)
+	}
+	f.send(last)
+
+	remove := fillDisk(t, dir)
+	_, refused := f.fill(smallDisk)
+	release()
+	// In one chat, each event goes only when the outcome before it is committed.
+	await(t, "the backlog to go out while the disk is full", func() bool { return f.ledger.Taken(last.ID) })
+	h.stop()
+	h.start()
+	f.send(refused) // in the room that delivered events leave
+
+	remove()
+	release = f.app.hold()
+	if accepted, _ := f.fill(smallDisk); len(accepted) < smallDisk/fillerSize/2 {
+		t.Errorf("only %d events fit after the other file was removed", len(accepted))
+	} else {
+		release()
+		await(t, "the second backlog", func() bool { return f.ledger.Taken(accepted[len(accepted)-1].ID) })
+	}
+	h.audit()
+}
+
+func TestDiskFullBeforeTheStoreExists(t *testing.T) {
+	dir := mountTmpfs(t, smallDisk)
+	h := newHarness(t, dir, "", plainInbox)
+	remove := fillDisk(t, dir)
+	h.start()
+	event := h.requireOutOfService("no space left")
+	remove()
+	h.flows[0].send(event)
+	h.flows[0].deliver("chat", 100)
+	h.audit()
+	if files, err := os.ReadDir(dir); err != nil || len(files) != 1 {
+		t.Errorf("the directory holds %v (%v), want the store alone", files, err)
+	}
+}
+
+func TestTmpfsIsCalledOut(t *testing.T) {
+	h := newHarness(t, mountTmpfs(t, smallDisk), "", plainInbox)
+	h.start()
+	if line := rigtest.WaitLog(t, h.caddy, "on tmpfs", h.storePath); line.Level != "warn" {
+		t.Errorf("want a warning, got %s", line.Text)
+	}
+}
+
+// fillDisk leaves not one byte free on the small disk at dir.
+func fillDisk(t *testing.T, dir string) (remove func()) {
+	path := filepath.Join(dir, "another file")
+	if err := os.WriteFile(path, make([]byte, smallDisk+1), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: got %v, want ENOSPC", err)
+	}
+	if free := freeBytes(t, dir); free != 0 {
+		t.Fatalf("%d bytes are still free", free)
+	}
+	return func() { rigtest.Check(t, os.Remove(path)) }
+}

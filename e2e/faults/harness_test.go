@@ -1,0 +1,226 @@
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
+)
+
+// inbox describes one inbox of the Caddy under test, with its traffic and its app.
+type inbox struct {
+	name      string
+	options   string // of its upstream
+	chats     int    // how many write at once under load
+	chatless  bool   // its events name no chat
+	failOneIn int    // how often its app answers 500
+}
+
+var plainInbox = inbox{name: "plain", chats: 16}
+
+// everyInbox is what runs, on one store, through kills, power cuts and reloads. An option that changes how events are
+// stored or scheduled belongs here.
+var everyInbox = []inbox{
+	plainInbox,
+	{name: "chatless", chats: 4, chatless: true},
+	// Without strict, a trial may overtake an event that keeps failing.
+	{name: "flaky", chats: 8, failOneIn: 30, options: "strict\nbackoff 5ms 20ms"},
+}
+
+// flow is an inbox's two ends, and the ledger between them.
+type flow struct {
+	inbox
+	*provider
+	app *app
+}
+
+// harness is a Caddy, not yet started, with a flow for each of its inboxes and another site beside them.
+type harness struct {
+	t     *testing.T
+	caddy *rig.Caddy
+	flows []*flow
+
+	storePath    string
+	storeOptions string
+}
+
+// newHarness keeps the store in dir.
+func newHarness(t *testing.T, dir, storeOptions string, inboxes ...inbox) *harness {
+	h := &harness{t: t, storePath: filepath.Join(dir, "inbox.db"), storeOptions: storeOptions}
+	// Cleanups run backwards, and an app can close only after Caddy has gone.
+	for _, in := range inboxes {
+		h.flows = append(h.flows, &flow{inbox: in, app: startApp(t, new(Ledger), in.failOneIn)})
+	}
+	h.caddy = rigtest.NewCaddy(t, h.config(""))
+	for _, f := range h.flows {
+		f.provider = newProvider(t, f.inbox.name, h.caddy.URL("/"+f.inbox.name), f.app.ledger)
+	}
+	return h
+}
+
+const otherSite = "another site"
+
+// config returns the Caddyfile, with more options for every upstream.
+func (h *harness) config(options string) string {
+	var site strings.Builder
+	for _, f := range h.flows {
+		fmt.Fprintf(&site, `webhook_inbox /%[1]s {
+			name %[1]s
+			provider standard
+			secret {env.WEBHOOK_SECRET}
+			chat chat
+			upstream %s {
+				%s
+				%s
+			}
+		}
+		`, f.inbox.name, f.app.addr(), f.options, options)
+	}
+	return fmt.Sprintf(`{
+		webhook_inbox {
+			store bolt "%s" {
+				%s
+			}
+		}
+	}
+	http://localhost:{$PORT} {
+		bind 127.0.0.1
+		respond %q
+	}
+	%s`, h.storePath, h.storeOptions, otherSite, rig.Site(site.String()))
+}
+
+func (h *harness) start() {
+	h.t.Helper()
+	rigtest.Check(h.t, h.caddy.Start())
+}
+
+// stop ends Caddy cleanly, which excuses no repeat.
+func (h *harness) stop() {
+	h.t.Helper()
+	rigtest.Check(h.t, h.caddy.Stop())
+}
+
+// crash kills Caddy, if a fault hasn't yet, and tells the ledgers.
+func (h *harness) crash() {
+	h.caddy.Kill()
+	for _, f := range h.flows {
+		f.app.hearOut()
+		f.ledger.Crashed()
+	}
+}
+
+// load starts every flow's chats. Calling drain ends them, and waits for the backlog to reach the apps.
+func (h *harness) load() (drain func()) {
+	ctx, giveUp := context.WithCancel(h.t.Context())
+	finish := make(chan struct{})
+	var chats sync.WaitGroup
+	h.t.Cleanup(func() { giveUp(); chats.Wait() })
+
+	for _, f := range h.flows {
+		for i := range f.chats {
+			chat := fmt.Sprint("chat-", i)
+			if f.chatless {
+				chat = ""
+			}
+			chats.Go(func() {
+				last := f.converse(ctx, chat, finish)
+				// Events without a chat can overtake, so the last one's arrival proves nothing of the others.
+				arrived := func() bool {
+					totals := f.ledger.Totals()
+					return f.ledger.Taken(last.ID) && (!f.chatless || totals.Taken >= totals.Acknowledged)
+				}
+				if !poll(ctx, arrived) && h.t.Context().Err() == nil {
+					h.t.Errorf("the backlog before %s did not drain within %v", last.ID, rig.Patience)
+				}
+			})
+		}
+	}
+	return func() {
+		close(finish)
+		defer time.AfterFunc(rig.Patience, giveUp).Stop()
+		chats.Wait()
+	}
+}
+
+// runAWhile returns at a random moment under load, from at once to a few hundred events later. Counting events, not
+// time, gives a slow machine the same test.
+func (h *harness) runAWhile(mostEvents int) {
+	h.t.Helper()
+	goal := h.totals().Taken + rand.N(mostEvents)
+	await(h.t, "events to flow", func() bool { return h.totals().Taken >= goal })
+	time.Sleep(rand.N(3 * time.Millisecond))
+}
+
+func (h *harness) totals() (sum Totals) {
+	for _, f := range h.flows {
+		totals := f.ledger.Totals()
+		sum.Acknowledged += totals.Acknowledged
+		sum.Taken += totals.Taken
+		sum.Repeats += totals.Repeats
+		sum.Crashes = totals.Crashes
+	}
+	return sum
+}
+
+func (h *harness) refusals() (sum int64) {
+	for _, f := range h.flows {
+		sum += f.refusals.Load()
+	}
+	return sum
+}
+
+func (h *harness) findings() (all []Finding) {
+	for _, f := range h.flows {
+		all = append(all, f.ledger.Audit()...)
+	}
+	return all
+}
+
+// audit fails the test if a promise was broken, or if the run has left the store's structure unsound. It stops Caddy.
+func (h *harness) audit() {
+	h.t.Helper()
+	h.stop()
+	if findings := h.findings(); len(findings) > 0 {
+		h.t.Errorf("%d breaches, among them: %v", len(findings), findings[:min(len(findings), 10)])
+	}
+	storedEvents(h.t, h.storePath)
+}
+
+// report prints a run's figures on one line.
+func (h *harness) report(format string, args ...any) {
+	h.t.Helper()
+	totals, breaches := h.totals(), map[Breach]int{}
+	findings := h.findings()
+	for _, finding := range findings {
+		breaches[finding.Breach]++
+	}
+	h.t.Logf("FIGURES %s: %d acknowledged, %d lost, %d other breaches, %d repeats, %d refusals", fmt.Sprintf(format, args...),
+		totals.Acknowledged, breaches[Lost], len(findings)-breaches[Lost], totals.Repeats, h.refusals())
+}
+
+// count is how often to do something: as a flag says, or else as suits the kind of run.
+func count(flag, quick, full int) int {
+	switch {
+	case flag > 0:
+		return flag
+	case rigtest.CI():
+		return full
+	}
+	return quick
+}
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	rigtest.Check(t, err)
+	return content
+}
