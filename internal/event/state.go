@@ -33,6 +33,10 @@ type Progress struct {
 	FailingSince time.Time
 	// NotBefore is the time that the app asked for with Retry-After.
 	NotBefore time.Time
+	// Batch names the batch that the event was put in, so that it is sent with the same members after a crash.
+	Batch uint64
+	// Alone marks a member of a batch that kept failing. It is not batched again.
+	Alone bool
 }
 
 // Attempt is one call to the app, as kept in an event's history.

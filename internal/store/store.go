@@ -72,6 +72,10 @@ type Waiting struct {
 	// Since is when the event joined the queue.
 	Since    time.Time
 	Progress event.Progress
+	// Time is the event's own, if it has one, and Size its body's.
+	Time time.Time
+	Size int
+	News News
 }
 
 // Term is the right to deliver one queue.
@@ -113,6 +117,8 @@ type Stats struct {
 	// LiveBytes is the space in use, and FileBytes the space taken.
 	LiveBytes int64
 	FileBytes int64
+	// Full is set while new events are refused for want of room.
+	Full bool
 }
 
 // QueueStats describes one queue. Ignored events are counted in a queue whose upstream has no name.
@@ -121,4 +127,8 @@ type QueueStats struct {
 	Counts [event.States]int
 	// OldestPending is zero when nothing waits.
 	OldestPending time.Time
+	// LastReceived is when the queue last got a new event.
+	LastReceived time.Time
+	// PausedSince is zero unless the queue is paused.
+	PausedSince time.Time
 }
