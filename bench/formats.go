@@ -71,18 +71,22 @@ var otherPresets = []preset{
 			`"data":{"id":"<number>","content":"<text>","lobby_id":"<chat>","channel_id":"<chat>"}}}`,
 	}},
 	{name: "stripe", Format: load.Format{
+		Unordered: true,
 		Body: `{"id":"evt_<id>","object":"event","created":<unix>,"data":{"object":{"id":"in_<id>","object":"invoice",` +
 			`"customer":"cus_<chat>","description":"<text>"}},"livemode":false,"type":"invoice.paid"}`,
 	}},
 	{name: "paddle", Format: load.Format{
+		Unordered: true,
 		Body: `{"event_id":"evt_<id>","event_type":"customer.updated","occurred_at":"<time>","notification_id":"ntf_<id>",` +
 			`"data":{"id":"ctm_<chat>","name":"<text>"}}`,
 	}},
 	{name: "github", Format: load.Format{
-		Header: headers{"X-GitHub-Delivery": "<id>", "X-GitHub-Event": "issues"},
-		Body:   `{"action":"opened","issue":{"number":7,"body":"<text>"},"repository":{"id":<chat>,"full_name":"example/demo"},"sender":{"login":"example"}}`,
+		Unordered: true,
+		Header:    headers{"X-GitHub-Delivery": "<id>", "X-GitHub-Event": "issues"},
+		Body:      `{"action":"opened","issue":{"number":7,"body":"<text>"},"repository":{"id":<chat>,"full_name":"example/demo"},"sender":{"login":"example"}}`,
 	}},
 	{name: "shopify", Format: load.Format{
+		Unordered: true,
 		Header: headers{
 			"X-Shopify-Webhook-Id": "<id>", "X-Shopify-Triggered-At": "<time>", "X-Shopify-Topic": "orders/updated",
 			"X-Shopify-Shop-Domain": "example.myshopify.com", "X-Shopify-API-Version": "2026-07",
