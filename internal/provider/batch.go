@@ -3,21 +3,17 @@ package provider
 import (
 	"encoding/json"
 	"slices"
-	"strings"
-	"unsafe"
-
-	"github.com/tidwall/gjson"
 )
 
 // Past these limits a batch is delivered whole. Each item repeats the envelope, so without them a body could ask
 // for its size squared.
 const (
 	maxItems = 10_000
-	// The items together may take twice the batch's size, and this much more.
-	envelopeAllowance = 4 << 20
+	// The items together, with their headers, may take twice the batch's size, and this much more.
+	envelopeAllowance = 8 << 20
 )
 
-// A splitter adds the items of a body to a batch. It returns false if it doesn't know the body's shape.
+// A splitter adds the items of a body to a batch. It returns false if the body is to stay whole.
 type splitter func(b *batch, root object) bool
 
 type batch struct{ parts []part }
@@ -41,25 +37,23 @@ func (b *batch) add(p part) bool {
 func cut(m message, split splitter) []Item {
 	var b batch
 	known := m.isObject() && split(&b, parseObject(m.body))
-	if !known && len(b.parts) <= maxItems || len(b.parts) == 0 {
+	switch {
+	case len(b.parts) == 0:
 		return nil
-	}
-	if len(b.parts) == 1 {
+	case len(b.parts) == 1 && known:
 		b.parts[0].Body = m.Body
 		return []Item{b.parts[0].Item}
-	}
-	whole := func() []Item { return []Item{{Body: m.Body, Key: compoundKey(m.body)}} }
 	// gjson reads past mistakes, and cutting by its reading could drop bytes.
-	if !known || !json.Valid(unsafe.Slice(unsafe.StringData(m.body), len(m.body))) {
-		return whole()
+	case !known || !json.Valid(bytesOf(m.body)):
+		return b.whole(m)
 	}
 	items := make([]Item, len(b.parts))
-	room := 2*len(m.body) + envelopeAllowance
+	room := 2*len(m.body) + envelopeAllowance - len(b.parts)*m.overhead()
 	var scratch []byte
 	for i, p := range b.parts {
 		scratch = p.in.close(append(p.in.open(scratch[:0], p.companion), p.raw...), p.companion)
 		if room -= len(scratch); room < 0 {
-			return whole()
+			return b.whole(m)
 		}
 		items[i] = p.Item
 		items[i].Body = slices.Clone(scratch)
@@ -67,84 +61,24 @@ func cut(m message, split splitter) []Item {
 	return items
 }
 
-// object is a JSON object's members in order, in the sender's own bytes. It is nil for any other value.
-type object []member
-
-type member struct {
-	name, rawName string
-	value         gjson.Result
-}
-
-// maxMembers is far more than an envelope has. It keeps a body of tiny members from filling memory.
-const maxMembers = 256
-
-// parseObject also returns nil if a name repeats, since parsers disagree on which of its values counts.
-func parseObject(raw string) object {
-	value := gjson.Parse(raw)
-	if !value.IsObject() {
-		return nil
+// whole is a batch as one item. Its bytes name it only if each of its parts has a name.
+func (b *batch) whole(m message) []Item {
+	item := Item{Body: m.Body}
+	if !slices.ContainsFunc(b.parts, func(p part) bool { return p.Key == "" }) {
+		item.Key = compoundKey(m.body)
 	}
-	o := make(object, 0, 6)
-	value.ForEach(func(name, value gjson.Result) bool {
-		if len(o) == maxMembers || o.index(name.Str) >= 0 {
-			o = nil
-			return false
-		}
-		o = append(o, member{name.Str, name.Raw, value})
-		return true
-	})
-	return o
+	return []Item{item}
 }
 
-func (o object) index(name string) int {
-	for i := range o {
-		if o[i].name == name {
-			return i
+// overhead is about what each stored item repeats besides its envelope.
+func (r *Request) overhead() int {
+	size := len(r.Path) + len(r.RawQuery)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value)
 		}
 	}
-	return -1
-}
-
-func (o object) get(name string) gjson.Result {
-	if i := o.index(name); i >= 0 {
-		return o[i].value
-	}
-	return gjson.Result{}
-}
-
-// first returns the first of the members' values that is not empty.
-func (o object) first(names ...string) string {
-	for _, name := range names {
-		if value := scalar(o.get(name)); value != "" {
-			return value
-		}
-	}
-	return ""
-}
-
-// lists returns those of the names whose values are arrays with something in them, in the object's order.
-func (o object) lists(names ...string) []string {
-	var found []string
-	for _, m := range o {
-		if slices.Contains(names, m.name) && m.value.IsArray() && !isEmpty(m.value) {
-			found = append(found, m.name)
-		}
-	}
-	return found
-}
-
-func isEmpty(array gjson.Result) bool {
-	return strings.HasPrefix(strings.TrimLeft(array.Raw[1:], " \t\r\n"), "]")
-}
-
-// each calls visit with the elements of an array, and reports whether it returned true for all.
-func each(array gjson.Result, visit func(raw string) bool) bool {
-	ok := true
-	array.ForEach(func(_, element gjson.Result) bool {
-		ok = visit(element.Raw)
-		return ok
-	})
-	return ok
+	return size
 }
 
 // frame is one level of an item's envelope: an object, and the member through which the item is reached.

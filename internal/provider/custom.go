@@ -32,6 +32,10 @@ func newCustomScheme(o *Options) (scheme, error) {
 		return nil, errors.New("prefix holds the separator; give only what comes before the signature in its own entry")
 	}
 
+	if len(s.separator) == 1 && strings.Contains(s.encoding.alphabet(), s.separator) {
+		return nil, errors.New("separator can be part of a signature; give the mark between the header's entries, such as a comma")
+	}
+
 	var err error
 	if s.content, err = parseContent(cmp.Or(o.Content, "{body}")); err != nil {
 		return nil, fmt.Errorf("content: %w", err)

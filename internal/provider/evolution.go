@@ -158,6 +158,7 @@ func (s *evolutionScheme) redact(r *Request, keys []*key) {
 
 // sign renews the proofs that came in. A request with none gets the first that the config allows.
 func (s *evolutionScheme) sign(r *Request, keys []*key, now time.Time) error {
+	s.redact(r, keys) // in case the request was signed before
 	renewed := r.header(bearerScheme.header) == redactedJWT
 	if renewed {
 		r.setHeader(bearerScheme.header, bearerScheme.prefix+newJWT(keys[0], now))

@@ -26,6 +26,9 @@ func newMessage(r *Request, body []byte) message {
 // text views a body as a string without copying what may be 32 MiB. The view must not outlive the call.
 func text(body []byte) string { return unsafe.String(unsafe.SliceData(body), len(body)) }
 
+// bytesOf is the reverse of text, for functions that only read.
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
+
 // isObject goes by the body, which is signed, and not by Content-Type, which is not.
 func (m message) isObject() bool {
 	return strings.HasPrefix(strings.TrimLeft(m.body, " \t\r\n"), "{")
@@ -96,7 +99,7 @@ func digest(parts ...string) (sum [sha256.Size]byte) {
 	h := sha256.New()
 	for _, part := range parts {
 		h.Write(binary.AppendUvarint(sum[:0], uint64(len(part))))
-		h.Write(unsafe.Slice(unsafe.StringData(part), len(part)))
+		h.Write(bytesOf(part))
 	}
 	h.Sum(sum[:0])
 	return sum

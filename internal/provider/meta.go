@@ -35,18 +35,20 @@ func greetMeta(p *Provider, r *Request) (Verdict, error) {
 }
 
 // splitMeta finds the items of WhatsApp, Messenger and Instagram. An entry or change with no list that it knows is
-// one item.
+// one item, and a body with no entry that it knows stays whole.
 func splitMeta(b *batch, root object) bool {
 	if root.first("object") == "" || root.lists("entry") == nil {
 		return false
 	}
 	top := &frame{object: root, through: "entry"}
+	known := false
 	return each(root.get("entry"), func(raw string) bool {
 		entry := parseObject(raw)
 		lists := entry.lists("changes", "messaging", "standby")
 		if lists == nil {
 			return b.add(part{raw: raw, in: top, Item: timedItem(entry, raw)})
 		}
+		known = true
 		for _, list := range lists {
 			in := &frame{outer: top, object: entry, through: list, lists: lists}
 			if !each(entry.get(list), func(raw string) bool {
@@ -59,17 +61,20 @@ func splitMeta(b *batch, root object) bool {
 			}
 		}
 		return true
-	})
+	}) && known
 }
+
+// clip bounds an envelope's value that is read again for each item. Real ones have some twenty digits.
+func clip(value string) string { return value[:min(len(value), 128)] }
 
 // timedItem describes something that has no id. Its bytes name it only if they come with a time: without one, the
 // same thing happening twice would look like a repeat.
 func timedItem(entry object, raw string) Item {
-	at := entry.first("time")
+	at := clip(entry.first("time"))
 	if at == "" {
 		return Item{}
 	}
-	return Item{Time: parseTime(at), Key: compoundKey(entry.first("id"), at, raw)}
+	return Item{Time: parseTime(at), Key: compoundKey(clip(entry.first("id")), at, raw)}
 }
 
 func splitChange(b *batch, entry *frame, raw string) bool {
@@ -84,7 +89,7 @@ func splitChange(b *batch, entry *frame, raw string) bool {
 	}
 
 	outer := &frame{outer: entry, object: change, through: "value"}
-	number := first(value.get("metadata").Raw, "phone_number_id")
+	number := clip(first(value.get("metadata").Raw, "phone_number_id"))
 	start := len(b.parts)
 	for _, list := range lists {
 		in := &frame{outer: outer, object: value, through: list, lists: lists}
@@ -130,40 +135,44 @@ func whatsAppItem(field, number, list, raw string) Item {
 }
 
 // shareContacts gives each item of a change the contact that it names.
-func shareContacts(parts []part, contacts gjson.Result) {
-	byID := map[string]string{}
-	unclaimed := map[string]bool{}
-	each(contacts, func(raw string) bool {
-		for _, id := range [...]string{first(raw, "user_id"), first(raw, "wa_id")} {
-			if id != "" && byID[id] == "" {
-				byID[id], unclaimed[raw] = raw, true
-			}
-		}
-		return len(byID) <= 2*maxItems
+func shareContacts(parts []part, list gjson.Result) {
+	type contact struct {
+		raw     string
+		claimed bool
+	}
+	var contacts []*contact
+	byID := map[string]*contact{}
+	each(list, func(raw string) bool {
+		c := &contact{raw: raw}
+		contacts = append(contacts, c)
+		byID[first(raw, "user_id")], byID[first(raw, "wa_id")] = c, c
+		return len(contacts) < 2*maxItems
 	})
+	delete(byID, "")
+
 	var strangers []*part
 	for i := range parts {
 		p := &parts[i]
 		p.in.companions = "contacts"
+		var own *contact
 		o := parseObject(p.raw)
 		for _, name := range [...]string{
 			"from_user_id", "from", "recipient_participant_user_id", "recipient_participant_id",
 			"recipient_user_id", "recipient_id", "to_user_id", "to",
 		} {
-			p.companion = cmp.Or(p.companion, byID[o.first(name)])
+			own = cmp.Or(own, byID[o.first(name)])
 		}
-		delete(unclaimed, p.companion)
-		if p.companion == "" && p.in.through == "messages" {
+		if own != nil {
+			p.companion, own.claimed = own.raw, true
+		} else if p.in.through == "messages" {
 			strangers = append(strangers, p)
 		}
 	}
 	// A wa_id can differ from the sender's number. One contact left over belongs to the one sender left over.
-	if len(unclaimed) != 1 || slices.ContainsFunc(strangers, func(p *part) bool { return p.Chat != strangers[0].Chat }) {
-		return
-	}
-	for contact := range unclaimed {
+	contacts = slices.DeleteFunc(contacts, func(c *contact) bool { return c.claimed })
+	if len(contacts) == 1 && !slices.ContainsFunc(strangers, func(p *part) bool { return p.Chat != strangers[0].Chat }) {
 		for _, p := range strangers {
-			p.companion = contact
+			p.companion = contacts[0].raw
 		}
 	}
 }
@@ -184,9 +193,9 @@ func messengerItem(entry object, list, raw string) Item {
 	// Reactions, reads and edits carry the mid of the message that they are about, so only a message's own counts.
 	switch item.ID = first(message, "mid"); {
 	case item.ID != "":
-		item.Key = compoundKey(entry.first("id"), list, item.ID, first(message, "is_deleted"))
+		item.Key = compoundKey(clip(entry.first("id")), list, item.ID, first(message, "is_deleted"))
 	case !item.Time.IsZero():
-		item.Key = compoundKey(entry.first("id"), list, raw)
+		item.Key = compoundKey(clip(entry.first("id")), list, raw)
 	default:
 		item.Key = timedItem(entry, raw).Key
 	}

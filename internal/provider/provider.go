@@ -32,6 +32,7 @@ type Provider struct {
 	preset    *preset
 	options   Options
 	scheme    scheme
+	traits    Traits
 	keys      []*key
 	tolerance time.Duration
 	// usual is where the preset looks, and custom where the config does.
@@ -55,6 +56,7 @@ func New(config Config) (*Provider, error) {
 		preset:       preset,
 		options:      config.Options,
 		scheme:       scheme,
+		traits:       preset.traits(scheme),
 		tolerance:    cmp.Or(config.Tolerance, DefaultTolerance),
 		scopedByPath: !scheme.coverage().body,
 	}
@@ -105,7 +107,7 @@ func (p *Provider) Receive(r *Request, now time.Time) (Verdict, error) {
 	verdict := Verdict{Secret: secret}
 	m := newMessage(r, r.Body)
 	if p.preset.triage != nil {
-		if verdict.Answer, verdict.Live = p.preset.triage(m); verdict.Answer != nil || verdict.Live {
+		if verdict.Answer, verdict.Live = p.preset.triage(m); verdict.Answer != nil {
 			return verdict, nil
 		}
 	}
@@ -136,17 +138,18 @@ type Traits struct {
 	Headers []string
 }
 
-// Traits returns the provider's traits.
-func (p *Provider) Traits() Traits {
-	ack := p.preset.ack
+// Traits returns the provider's traits. Their slices and maps are shared: don't change them.
+func (p *Provider) Traits() Traits { return p.traits }
+
+func (p *preset) traits(s scheme) Traits {
+	ack := p.ack
 	ack.Status = cmp.Or(ack.Status, http.StatusNoContent)
-	coverage := p.scheme.coverage()
 	return Traits{
 		Ack:          ack,
-		RetryStatus:  cmp.Or(p.preset.retryStatus, http.StatusServiceUnavailable),
-		WaitForReply: p.preset.waitForReply,
-		SignsURL:     coverage.url,
-		Headers:      p.scheme.headers(),
+		RetryStatus:  cmp.Or(p.retryStatus, http.StatusServiceUnavailable),
+		WaitForReply: p.waitForReply,
+		SignsURL:     s.coverage().url,
+		Headers:      s.headers(),
 	}
 }
 

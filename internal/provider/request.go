@@ -36,7 +36,7 @@ func (r *Request) setHeader(name, value string) {
 type Verdict struct {
 	// Answer is set for a handshake, which the inbox answers itself.
 	Answer *Answer
-	// Live marks a request that is useless late.
+	// Live marks a request that is useless late. If it was verified, its one item describes it and is not queued.
 	Live bool
 	// Unverified marks a Live request that proved nothing. It must get no signature, token, added header or body.
 	Unverified bool

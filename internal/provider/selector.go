@@ -69,6 +69,7 @@ func CheckSelector(text string) error {
 var (
 	sourcePattern      = regexp.MustCompile(`^([A-Za-z]+):(.*)$`)
 	modifierPattern    = regexp.MustCompile(`(?:^|[^\\])@(\w+)`)
+	indexPattern       = regexp.MustCompile(`\w\[\d+\]`)
 	placeholderPattern = regexp.MustCompile(`^\{[^,]*\}$`)
 	// The other modifiers recurse into the body, where deep nesting would overflow the stack and end the process.
 	flatModifiers = []string{"this", "keys", "values", "reverse", "fromstr", "tostr"}
@@ -81,7 +82,7 @@ func parseSelector(text string) (selector, error) {
 	switch {
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("a selector is empty; give a path such as data.chat, or header:Name")
-	case strings.HasPrefix(text, "$.") || text[0] == '.' || strings.Contains(text, "[0]"):
+	case strings.HasPrefix(text, "$.") || text[0] == '.' || indexPattern.MatchString(text):
 		return nil, fmt.Errorf("selector %q is not a gjson path; write it like entry.0.id", text)
 	case placeholderPattern.MatchString(text):
 		return nil, fmt.Errorf("selector %q is a placeholder; write a path such as data.chat, or header:Name", text)

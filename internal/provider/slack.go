@@ -26,7 +26,13 @@ func triageSlack(m message) (*Answer, bool) {
 	return nil, false
 }
 
-// refineSlack marks bots' messages, among which are the app's own.
+// refineSlack describes commands and interactions, and marks bots' messages, among which are the app's own.
 func refineSlack(m message, item *Item) {
-	item.Receipt = item.Type == "message" && first(m.body, "event.bot_id") != ""
+	if m.isObject() {
+		item.Receipt = item.Type == "message" && first(m.body, "event.bot_id") != ""
+	} else if payload := formValue(m.body, "payload"); payload != "" {
+		item.Type, item.Chat = first(payload, "type"), first(payload, "channel.id")
+	} else {
+		item.Type, item.Chat = formValue(m.body, "command"), formValue(m.body, "channel_id")
+	}
 }

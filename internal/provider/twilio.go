@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"iter"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,9 +18,10 @@ const (
 	twilioSettings  = "X-Twilio-Webhooks-Signature-Settings"
 	twilioBodyHash  = "bodySHA256"
 
-	// Twilio sends no type. These are the inbox's names for a message and for a report on one.
+	// Twilio sends no type. These are the inbox's names for a message, a report on one, and anything about a call.
 	twilioMessage = "message"
 	twilioStatus  = "status"
+	twilioCall    = "call"
 
 	// A form has to be sorted before its signature can be checked. Twilio's have a few dozen fields.
 	maxTwilioFields = 2000
@@ -101,11 +101,12 @@ func twilioHash(r *Request) string {
 // twilioAlgorithm lets the request choose, as Twilio's shared keys require. Either choice needs the secret.
 func twilioAlgorithm(r *Request) (algorithm, bool) {
 	for setting := range strings.SplitSeq(r.header(twilioSettings), ",") {
-		if name, ok := strings.CutPrefix(strings.TrimSpace(setting), "algorithm="); ok {
-			if name == "HMAC_SHA256" {
+		name, value, _ := strings.Cut(setting, "=")
+		if value = strings.TrimSpace(value); strings.TrimSpace(name) == "algorithm" && value != "" {
+			if strings.EqualFold(value, "HMAC_SHA256") {
 				return hmacSHA256, true
 			}
-			return hmacSHA1, name == "HMAC_SHA1"
+			return hmacSHA1, strings.EqualFold(value, "HMAC_SHA1")
 		}
 	}
 	return hmacSHA1, true
@@ -143,24 +144,45 @@ func twilioSum(k *key, a algorithm, address string, fields []formField) []byte {
 	return slices.Clone(m.sum())
 }
 
-// twilioAddresses yields the spellings of an address that Twilio may have signed: it is not consistent about the port.
+// twilioAddresses yields the spellings of an address that Twilio may have signed. As its own library knows, it is
+// not consistent about the port, nor about how the query is escaped.
 func twilioAddresses(address string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		if !yield(address) {
+		if !yield(address) || !yield(togglePort(address)) {
 			return
 		}
-		u, err := url.Parse(address)
-		if err != nil || u.Host == "" {
-			return
+		if base, query, _ := strings.Cut(address, "?"); query != "" {
+			if other := base + "?" + reescape(query); other != address && yield(other) {
+				yield(togglePort(other))
+			}
 		}
-		other := strings.TrimSuffix(u.Host, ":"+u.Port())
-		if u.Port() == "" && u.Scheme == "http" {
-			other = net.JoinHostPort(u.Hostname(), "80")
-		} else if u.Port() == "" {
-			other = net.JoinHostPort(u.Hostname(), "443")
-		}
-		yield(strings.Replace(address, "//"+u.Host, "//"+other, 1))
 	}
+}
+
+// togglePort removes an address's port or, if it has none, spells out the default.
+func togglePort(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	host := strings.TrimSuffix(u.Host, ":"+u.Port())
+	if u.Port() == "" && u.Scheme == "http" {
+		host += ":80"
+	} else if u.Port() == "" {
+		host += ":443"
+	}
+	return strings.Replace(address, "//"+u.Host, "//"+host, 1)
+}
+
+var likeJavaScript = strings.NewReplacer("+", "%20", "%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
+
+// reescape writes a query as JavaScript's encodeURIComponent would.
+func reescape(query string) string {
+	var fields []string
+	for name, value := range formFields(query) {
+		fields = append(fields, url.QueryEscape(name)+"="+url.QueryEscape(value))
+	}
+	return likeJavaScript.Replace(strings.Join(fields, "&"))
 }
 
 // triageTwilio sends a call's requests for instructions to the app live. Reports on a call can wait.
@@ -188,8 +210,10 @@ func refineTwilio(m message, item *Item) {
 	switch conversation := formValue(m.body, "ConversationSid"); {
 	case conversation != "":
 		item.Type, item.Chat = formValue(m.body, "EventType"), conversation
-	case item.ID == "" || formValue(m.body, "CallSid") != "":
-		item.Type, item.Chat = cmp.Or(formValue(m.body, "EventType"), twilioStatus), formValue(m.body, "CallSid")
+	case item.ID == "":
+		item.Type = formValue(m.body, "EventType")
+	case item.ID == formValue(m.body, "CallSid"):
+		item.Type, item.Chat = twilioCall, item.ID
 	case isMessage:
 		item.Type, item.Chat = twilioMessage, formValue(m.body, "From")
 		item.Key = compoundKey(m.Path, query, item.ID)

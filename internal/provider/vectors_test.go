@@ -135,9 +135,7 @@ func checkVector(t *testing.T, p *provider.Provider, v vector) {
 		}
 		return
 	}
-	if equal(t, "live", verdict.Live, strings.Contains(v.Body, "&command=")); verdict.Live {
-		return
-	}
+	equal(t, "live", verdict.Live, strings.Contains(v.Body, "&command="))
 	want := v.Items
 	if want == nil {
 		want = []identity{v.identity}

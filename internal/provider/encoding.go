@@ -1,0 +1,61 @@
+package provider
+
+import (
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+)
+
+// encoding is how a digest is written. The zero value is hexadecimal.
+type encoding int
+
+const (
+	inHex encoding = iota
+	inBase64
+	inBase64URL
+)
+
+// Strict decoding leaves a digest one spelling, give or take padding.
+var (
+	strictBase64    = base64.RawStdEncoding.Strict()
+	strictBase64URL = base64.RawURLEncoding.Strict()
+)
+
+func (e encoding) append(dst, digest []byte) []byte {
+	switch e {
+	case inBase64:
+		return base64.StdEncoding.AppendEncode(dst, digest)
+	case inBase64URL:
+		return base64.RawURLEncoding.AppendEncode(dst, digest)
+	default:
+		return hex.AppendEncode(dst, digest)
+	}
+}
+
+func (e encoding) alphabet() string {
+	const letters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	return letters + [...]string{inHex: "", inBase64: "+/=", inBase64URL: "-_="}[e]
+}
+
+// decode appends the digest that text spells to dst, if it has the given size.
+func (e encoding) decode(dst []byte, text string, size int) ([]byte, bool) {
+	var room [2 * sha512.Size]byte
+	if len(text) < size || len(text) > len(room) {
+		return dst, false
+	}
+	var longer []byte
+	var err error
+	switch e {
+	case inBase64:
+		longer, err = strictBase64.AppendDecode(dst, append(room[:0], strings.TrimRight(text, "=")...))
+	case inBase64URL:
+		longer, err = strictBase64URL.AppendDecode(dst, append(room[:0], strings.TrimRight(text, "=")...))
+	default:
+		longer, err = hex.AppendDecode(dst, append(room[:0], text...))
+	}
+	if err != nil || len(longer)-len(dst) != size {
+		return dst, false
+	}
+	return longer, true
+}
