@@ -26,7 +26,7 @@ var scenarios = []scenario{
 	{name: "idle", about: "CPU of 200 idle inboxes (Linux)", run: idle},
 	{name: "200B", about: "small bodies", run: variant("200 B bodies", func(s *setup) { s.Size = 200 })},
 	{name: "64KiB", about: "large bodies", run: variant("64 KiB bodies", func(s *setup) { s.Size = 64 << 10 })},
-	{name: "5MB", about: "huge bodies", run: variant("5 MB bodies", func(s *setup) { s.Size = 5_000_000 })},
+	{name: "5MB", about: "huge bodies", run: variant("5 MB bodies, 16 senders", func(s *setup) { s.Size, s.Senders = 5_000_000, 16 })},
 	{name: "nochats", about: "events without a chat", run: variant("No chats", func(s *setup) { s.Chats = load.NoChats })},
 	{name: "newchats", about: "one chat for each event", run: variant("A chat for each event", func(s *setup) { s.Chats = load.ChatPerEvent })},
 	{name: "https", about: "senders on HTTPS with HTTP/2", run: variant("HTTPS with HTTP/2", func(s *setup) { s.https = true })},
