@@ -23,8 +23,6 @@ type Shared struct {
 	Budget *Budget
 	// Open, if set, is false while no call may start. It must be quick. When it turns true again, call Configure.
 	Open func() bool
-	// Random, if set, replaces the source of jitter. It gives numbers from 0 up to 1.
-	Random func() float64
 }
 
 // Config is the part of a dispatcher that a reload replaces.
@@ -71,15 +69,15 @@ type Dispatcher struct {
 
 // Start leads the queue until Stop. Nothing is sent before Configure.
 func Start(st store.Store, q event.Queue, shared Shared) *Dispatcher {
-	if shared.Random == nil {
-		shared.Random = rand.Float64
-	}
+	now := time.Now()
+	// Seeded by the clock, so that a run on a fake clock can be repeated.
+	jitter := rand.New(rand.NewPCG(uint64(now.UnixNano()), uint64(event.LaneOf(q.Inbox+q.Upstream))))
 	d := &Dispatcher{
 		store:    st,
 		queue:    q,
 		shared:   shared,
 		log:      shared.Log.With(zap.String("inbox", q.Inbox), zap.String("upstream", q.Upstream)),
-		schedule: schedule.New(schedule.Policy{}, time.Now(), shared.Random),
+		schedule: schedule.New(schedule.Policy{}, now, jitter.Float64),
 		alarm:    time.NewTimer(time.Hour),
 		drained:  make(chan struct{}, 1),
 		waiters:  waiters{unsettled: map[*Waiter]struct{}{}, bySeq: map[uint64]*Waiter{}},

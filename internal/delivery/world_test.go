@@ -3,7 +3,6 @@ package delivery_test
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -101,7 +100,7 @@ func run(t *testing.T, a app, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.InfoLevel)
 		w := &world{T: t, store: &memstore.Store{}, logs: logs, app: a, inCall: map[string]bool{}, crash: make(chan struct{})}
-		w.shared = delivery.Shared{Log: zap.New(core), Budget: delivery.NewBudget(1 << 20), Random: rand.New(rand.NewPCG(1, 1)).Float64}
+		w.shared = delivery.Shared{Log: zap.New(core), Budget: delivery.NewBudget(1 << 20)}
 		w.config = delivery.Config{Policy: defaults, Caller: w, Fingerprint: "first"}
 		w.start()
 		defer func() { w.stop(0) }()

@@ -1,0 +1,251 @@
+package schedule_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// model is a plain account of a queue, against which every step of the scheduler is checked.
+type model struct {
+	*schedule.Scheduler
+	policy schedule.Policy
+	now    time.Time
+	// step counts starts and finishes, to put them in order.
+	step int
+
+	pending    map[uint64]*modelEvent
+	used       map[uint64]bool
+	calls      []*modelJob
+	committing []*modelJob
+	// lastSuccess is the step at which the latest delivered call began: of a message, and of any event.
+	lastMessage, lastSuccess int
+}
+
+type modelEvent struct {
+	store.Waiting
+	failures, evidence, failedAt int
+	// spent is set once the event has been out of attempts, under any policy.
+	spent bool
+}
+
+type modelJob struct {
+	schedule.Job
+	event   *modelEvent
+	began   int
+	verdict schedule.Verdict
+}
+
+var policies = rapid.Custom(func(t *rapid.T) schedule.Policy {
+	return schedule.Policy{
+		Concurrency:    rapid.IntRange(1, 5).Draw(t, "concurrency"),
+		Attempts:       rapid.IntRange(1, 3).Draw(t, "attempts"),
+		BackoffFirst:   time.Second,
+		BackoffLongest: time.Minute,
+		MaxAge:         rapid.SampledFrom([]time.Duration{0, 0, 0, time.Hour}).Draw(t, "max_age"),
+		Strict:         rapid.IntRange(0, 5).Draw(t, "strict") == 5,
+	}
+})
+
+var kinds = rapid.SampledFrom([]schedule.Kind{
+	schedule.Failed, schedule.Delivered, schedule.Failed, schedule.Delivered, schedule.Crashed, schedule.TimedOut,
+	schedule.Busy, schedule.Unreachable, schedule.Abandoned, schedule.Damaged,
+})
+
+func TestAnyHistoryKeepsTheRulesAndDrains(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := &model{policy: policies.Draw(t, "policy"), now: epoch, pending: map[uint64]*modelEvent{}, used: map[uint64]bool{}}
+		m.Scheduler = schedule.New(m.policy, m.now, func() float64 { return 0.5 })
+		actions := []func(*rapid.T){
+			m.add, m.add, m.finish, m.finish, m.finish, m.release, m.release, m.release, m.skipToWake, m.skipToWake,
+			m.pass, m.configure, m.forget,
+		}
+		for range 300 {
+			actions[rapid.IntRange(0, 1000*len(actions)).Draw(t, "action")%len(actions)](t)
+			m.startAll(t)
+		}
+		m.drain(t)
+	})
+}
+
+// add numbers events at random, as replays do.
+func (m *model) add(t *rapid.T) {
+	seq := rapid.Uint64Range(1, 500).Draw(t, "seq")
+	for m.used[seq] {
+		seq++
+	}
+	w := store.Waiting{
+		Seq: seq, Lane: event.Lane(rapid.IntRange(0, 5).Draw(t, "lane")), Receipt: rapid.Bool().Draw(t, "receipt"), Since: m.now,
+	}
+	m.used[seq], m.pending[seq] = true, &modelEvent{Waiting: w}
+	m.Add(w)
+}
+
+func (m *model) pass(t *rapid.T) {
+	m.now = m.now.Add(rapid.SampledFrom([]time.Duration{time.Millisecond, time.Second, time.Minute, 3 * time.Hour}).Draw(t, "wait"))
+}
+
+func (m *model) skipToWake(*rapid.T) {
+	if wake, ok := m.Wake(); ok {
+		m.now = wake
+	}
+}
+
+func (m *model) configure(t *rapid.T) {
+	m.policy = policies.Draw(t, "policy")
+	m.Configure(m.policy)
+	if rapid.Bool().Draw(t, "retry now") {
+		m.RetryNow(m.now)
+		for _, ev := range m.pending {
+			ev.Progress.NotBefore = time.Time{}
+		}
+	}
+}
+
+func (m *model) forget(*rapid.T) {
+	kept := m.Forget()
+	for _, seq := range slices.Sorted(maps.Keys(m.pending)) {
+		if ev := m.pending[seq]; !kept[seq] {
+			m.Add(ev.Waiting)
+			ev.failedAt = 0
+		}
+	}
+}
+
+func (m *model) startAll(t *rapid.T) {
+	for {
+		wake, wakes := m.Wake()
+		job, ok := m.Next(m.now)
+		if !ok {
+			if wake, wakes = m.Wake(); wakes && !wake.After(m.now) {
+				t.Fatalf("Wake says %s, but Next has nothing at %s", wake, m.now)
+			}
+			return
+		}
+		if !wakes || wake.After(m.now) {
+			t.Fatalf("Next had a job at %s, but Wake said %s, %v", m.now, wake, wakes)
+		}
+		m.checkStart(t, job)
+		m.step++
+		m.calls = append(m.calls, &modelJob{Job: job, event: m.pending[job.Seq], began: m.step})
+	}
+}
+
+func (m *model) checkStart(t *rapid.T, job schedule.Job) {
+	ev := m.pending[job.Seq]
+	if ev == nil || len(m.calls) >= m.policy.Concurrency || m.now.Before(ev.Progress.NotBefore) && !m.overtakes(t, ev) {
+		t.Fatalf("event %d (%+v) started at %s beside %d calls", job.Seq, ev, m.now, len(m.calls))
+	}
+	for _, other := range slices.Concat(m.calls, m.committing) {
+		if other.event == ev || ev.Lane != event.NoLane && other.event.Lane == ev.Lane {
+			t.Fatalf("event %d started before %d was released", job.Seq, other.Seq)
+		}
+	}
+	m.overtakes(t, ev)
+	if old := m.policy.MaxAge > 0 && m.now.Sub(ev.Since) > m.policy.MaxAge; old != job.Expired || job.Attempt != ev.Progress.Calls+1 {
+		t.Fatalf("job %+v for %+v at %s", job, ev, m.now)
+	}
+}
+
+// overtakes reports whether an event is not its chat's first, and fails unless that is a trial.
+func (m *model) overtakes(t *rapid.T, ev *modelEvent) bool {
+	first := ev
+	for _, other := range m.pending {
+		if ev.Lane != event.NoLane && other.Lane == ev.Lane && other.Seq < first.Seq {
+			first = other
+		}
+	}
+	if first != ev && (!first.spent || m.policy.Strict || ev.Receipt && !first.Receipt) {
+		t.Fatalf("%+v overtook %+v", ev, first)
+	}
+	return first != ev
+}
+
+func (m *model) finish(t *rapid.T) {
+	if len(m.calls) > 0 {
+		m.finishAs(t, rapid.IntRange(0, len(m.calls)-1).Draw(t, "call"), kinds.Draw(t, "kind"))
+	}
+}
+
+func (m *model) finishAs(t *rapid.T, i int, kind schedule.Kind) {
+	job := m.calls[i]
+	if job.Expired {
+		kind = schedule.TooOld
+	}
+	m.calls, m.committing = slices.Delete(m.calls, i, i+1), append(m.committing, job)
+	m.step++
+	ev, v := job.event, m.Finish(m.now, job.Job, schedule.Result{Kind: kind, RetryAfter: time.Minute})
+	job.verdict = v
+
+	switch kind {
+	case schedule.Delivered:
+		if m.lastSuccess = max(m.lastSuccess, job.began); !ev.Receipt {
+			m.lastMessage = max(m.lastMessage, job.began)
+		}
+	case schedule.Failed, schedule.Crashed, schedule.TimedOut:
+		m.checkFailure(t, ev, v)
+	case schedule.Busy, schedule.Unreachable, schedule.Abandoned:
+		if v.State != event.Pending || v.Commit && v.Progress.Used != ev.Progress.Used {
+			t.Fatalf("kind %d was held against %+v: %+v", kind, ev, v)
+		}
+	}
+	if v.Commit {
+		ev.Progress = v.Progress
+	}
+}
+
+func (m *model) checkFailure(t *rapid.T, ev *modelEvent, v schedule.Verdict) {
+	evidence := ev.failures > 0 && (m.lastMessage > ev.failedAt || ev.Receipt && m.lastSuccess > ev.failedAt)
+	if evidence {
+		ev.evidence++
+	}
+	ev.failures++
+	if v.Progress.Used > ev.Progress.Used || v.Progress.Evidence > ev.Progress.Evidence {
+		ev.failedAt = m.step // and not a trial, which doesn't count
+	}
+	ev.spent = ev.spent || v.Progress.Used >= m.policy.Attempts
+	if v.State == event.Dead && (m.policy.Strict || ev.failures < m.policy.Attempts || ev.evidence < 2 || !evidence) {
+		t.Fatalf("%+v died under %+v", ev, m.policy)
+	}
+}
+
+func (m *model) release(t *rapid.T) {
+	if len(m.committing) > 0 {
+		m.releaseAt(rapid.IntRange(0, len(m.committing)-1).Draw(t, "commit"))
+	}
+}
+
+func (m *model) releaseAt(i int) {
+	job := m.committing[i]
+	m.committing = slices.Delete(m.committing, i, i+1)
+	if m.Release(job.Job); job.verdict.State != event.Pending {
+		delete(m.pending, job.Seq)
+	}
+}
+
+// drain lets the app take everything.
+func (m *model) drain(t *rapid.T) {
+	for len(m.pending) > 0 {
+		switch wake, wakes := m.Wake(); {
+		case len(m.committing) > 0:
+			m.releaseAt(0)
+		case len(m.calls) > 0:
+			m.finishAs(t, 0, schedule.Delivered)
+		case !wakes || wake.Sub(m.now) > time.Minute:
+			t.Fatalf("%d events are stuck at %s; Wake says %s, %v", len(m.pending), m.now, wake, wakes)
+		default:
+			m.now = wake
+		}
+		m.startAll(t)
+	}
+	if _, wakes := m.Wake(); wakes || !m.Idle() {
+		t.Fatalf("an empty queue: wakes %v, idle %v", wakes, m.Idle())
+	}
+}
