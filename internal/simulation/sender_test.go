@@ -1,0 +1,129 @@
+package simulation
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing/synctest"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/intake"
+)
+
+const publicHost = "bot.example.test"
+
+var (
+	providerSecret = secret("provider")
+	appSecrets     = []string{providerSecret, secret("app")}
+)
+
+func secret(word string) string {
+	return "whsec_" + base64.StdEncoding.EncodeToString([]byte(strings.Repeat(word, 12)[:32]))
+}
+
+// library is the signer and verifier that we didn't write.
+func library(secret string) *standardwebhooks.Webhook {
+	hook, err := standardwebhooks.NewWebhook(secret)
+	if err != nil {
+		panic(err)
+	}
+	return hook
+}
+
+// webhook is an event as the provider knows it.
+type webhook struct {
+	id, chat     string
+	receipt, bad bool
+}
+
+func (w *webhook) uri() string { return "/hook/a%2Fb?z=1&id=" + w.id }
+
+// body has spacing and escapes that would not survive being encoded again.
+func (w *webhook) body() []byte {
+	kind := "message.received"
+	if w.receipt {
+		kind = "message.sent"
+	}
+	return fmt.Appendf(nil, `{ "type":%q,  "data":{"chat":%q,"text":"\u00e3\/ %s"}}`+"\n", kind, w.chat, w.id)
+}
+
+func (w *webhook) request(secret string, body []byte, at time.Time) *http.Request {
+	signature, err := library(secret).Sign(w.id, at, w.body())
+	if err != nil {
+		panic(err)
+	}
+	r := httptest.NewRequest(http.MethodPost, w.uri(), bytes.NewReader(body))
+	r.Host = publicHost
+	r.Header = http.Header{
+		"Webhook-Id": {w.id}, "Webhook-Timestamp": {strconv.FormatInt(at.Unix(), 10)}, "Webhook-Signature": {signature},
+		"X-Own": {w.id, "second"},
+	}
+	return r
+}
+
+func (s *simulation) newWebhook(chat string, bad bool) *webhook {
+	return &webhook{id: fmt.Sprintf("ev%08x", s.random.Uint32()), chat: chat, bad: bad, receipt: s.random.IntN(4) == 0}
+}
+
+func (s *simulation) serve(r *http.Request) int {
+	answer := httptest.NewRecorder()
+	s.node.inbox.Serve(answer, r, intake.Origin{URL: r.URL})
+	return answer.Code
+}
+
+// post sends copies of an event at once. Like a provider, it keeps the event only if it is refused.
+func (s *simulation) post(w *webhook, copies int) {
+	isNew := s.book.offer(w)
+	statuses := make([]int, copies)
+	var posts sync.WaitGroup
+	for i := range statuses {
+		posts.Go(func() { statuses[i] = s.serve(w.request(providerSecret, w.body(), time.Now())) })
+	}
+	posts.Wait()
+	synctest.Wait()
+	for _, status := range statuses {
+		if status != http.StatusNoContent && !(status == http.StatusServiceUnavailable && s.disk.refuses()) {
+			s.book.breach("%s was answered with %d", w.id, status)
+		}
+	}
+	switch {
+	case !isNew:
+	case statuses[0] == http.StatusNoContent:
+		s.sent = append(s.sent, w)
+	default:
+		s.book.withdraw(w)
+		s.owed = append(s.owed, w)
+	}
+}
+
+func (s *simulation) payDebts() {
+	owed := s.owed
+	s.owed = nil
+	for _, w := range owed {
+		s.post(w, 1)
+	}
+}
+
+// forge then sends the real event half of the time, which the forgery must not have made a repeat.
+func (s *simulation) forge() {
+	s.book.count("forgeries")
+	w, now := s.newWebhook(s.randomChat(), false), time.Now()
+	forgery := pick(s,
+		w.request(secret("forger"), w.body(), now),
+		w.request(providerSecret, bytes.TrimSpace(w.body()), now),
+		w.request(providerSecret, w.body(), now.Add(-time.Hour)),
+	)
+	if status := s.serve(forgery); status != http.StatusUnauthorized {
+		s.book.breach("promise 1: a forgery was answered with %d", status)
+	}
+	if pick(s, true, false) {
+		s.post(w, 1)
+	}
+}

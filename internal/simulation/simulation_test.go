@@ -1,0 +1,215 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+)
+
+var (
+	seeds   = flag.Uint64("seeds", 0, "how many seeds to run (default 20, or 1000 if CI=true)")
+	oneSeed = flag.Uint64("seed", 0, "run only this seed, and print its story")
+)
+
+// onDiskEvery picks the seeds that use the bbolt store. The rest use one in memory, which is quicker and has faults.
+const onDiskEvery = 10
+
+func TestPromises(t *testing.T) {
+	first, last := uint64(1), uint64(20)
+	switch {
+	case *oneSeed > 0:
+		first, last = *oneSeed, *oneSeed
+	case *seeds > 0:
+		last = *seeds
+	case os.Getenv("CI") == "true":
+		last = 1000
+	}
+	total := tally{}
+	for seed := first; seed <= last && !t.Failed(); seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			book := simulate(t, seed)
+			for what, n := range book.tally {
+				total[what] += n
+			}
+			if *oneSeed > 0 {
+				t.Log(strings.Join(book.story, "\n"))
+			}
+		})
+	}
+	t.Log(total)
+	for _, what := range []string{"deaths", "trials", "resends", "crashes", "forgeries", "repeats", "refusals"} {
+		if total[what] == 0 && last-first >= 19 && !t.Failed() {
+			t.Errorf("the stories had no %s, and so prove little", what)
+		}
+	}
+}
+
+func TestASeedTellsTheSameStoryEachTime(t *testing.T) {
+	for seed := uint64(1); seed <= 3; seed++ {
+		first, second := simulate(t, seed).story, simulate(t, seed).story
+		// Calls that start in the same instant have no order.
+		slices.Sort(first)
+		slices.Sort(second)
+		if !slices.Equal(first, second) {
+			t.Errorf("seed %d told two stories, of %d and %d lines", seed, len(first), len(second))
+		}
+	}
+}
+
+// simulation is one story. Only its own goroutine draws from random.
+type simulation struct {
+	*testing.T
+	random *rand.Rand
+	book   *ledger
+	app    *app
+	disk   disk
+	node   *node
+	config config
+
+	chats int
+	// badShare of the events are ones that the app always fails.
+	badShare float64
+	// sent is what the provider has had acknowledged, and owed what it must send again.
+	sent, owed []*webhook
+}
+
+func simulate(t *testing.T, seed uint64) (book *ledger) {
+	synctest.Test(t, func(t *testing.T) {
+		book = newLedger(t, seed)
+		s := &simulation{T: t, random: rand.New(rand.NewPCG(seed, 0)), book: book, app: &app{book: book, seed: seed}}
+		s.disk = newMemoryDisk()
+		if seed%onDiskEvery == 0 {
+			s.disk = newBoltDisk(t)
+		}
+		s.chats, s.badShare = pick(s, 1, 2, 5, 40), pick(s, 0, 0.02, 0.2)
+		s.config = s.randomConfig()
+		s.start()
+		defer func() { s.node.stop(0) }()
+		for step := 0; step < 150 && !t.Failed(); step++ {
+			s.step()
+			s.sleep(s.pause())
+		}
+		s.calmDown()
+	})
+	return book
+}
+
+func pick[T any](s *simulation, choices ...T) T { return choices[s.random.IntN(len(choices))] }
+
+func (s *simulation) sleep(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// pause is mostly short, so that faults land in the middle of calls and commits.
+func (s *simulation) pause() time.Duration {
+	longest := pick(s, 10*time.Millisecond, 10*time.Millisecond, 100*time.Millisecond, time.Second, 10*time.Second, 2*time.Minute)
+	if s.random.IntN(400) == 0 {
+		longest = 8 * time.Hour
+	}
+	return time.Duration(s.random.Int64N(int64(longest)))
+}
+
+func (s *simulation) step() {
+	switch n := s.random.IntN(100); {
+	case n < 45:
+		for range pick(s, 1, 1, 1, 8) {
+			s.post(s.newWebhook(s.randomChat(), s.random.Float64() < s.badShare), 1)
+		}
+	case n < 53 && len(s.sent) > 0:
+		s.book.count("repeats")
+		s.post(pick(s, s.sent...), 1)
+	case n < 56:
+		s.post(s.newWebhook(s.randomChat(), false), 3)
+	case n < 60:
+		s.forge()
+	case n < 64:
+		s.payDebts()
+	case n < 76:
+		s.app.become(pick(s, moods...))
+	case n < 83:
+		s.config = s.randomConfig()
+		s.node.configure(s.config)
+	case n < 89:
+		s.crash()
+	case n < 93:
+		s.restart(pick(s, 0, time.Second, 10*time.Minute))
+	default:
+		s.book.note("store: %s", s.disk.misbehave(s.random))
+	}
+}
+
+func (s *simulation) randomChat() string {
+	if s.random.IntN(10) == 0 {
+		return ""
+	}
+	return fmt.Sprint("chat", s.random.IntN(s.chats))
+}
+
+func (s *simulation) randomConfig() config {
+	c := defaults
+	c.policy.Concurrency, c.policy.Attempts = pick(s, 64, 64, 4, 1), pick(s, 6, 6, 2)
+	c.policy.Strict, c.parked = s.random.IntN(8) == 0, s.random.IntN(12) == 0
+	c.secret = pick(s, appSecrets...)
+	if s.random.IntN(12) == 0 {
+		c.policy.MaxAge = 10 * time.Minute
+	}
+	return c
+}
+
+func (s *simulation) start() {
+	s.node = startNode(s.T, s.disk.open(), s.book, s.app)
+	s.node.configure(s.config)
+}
+
+// crash keeps only what is on disk. The old process is then cleared away, unseen by the app and the ledger.
+func (s *simulation) crash() {
+	s.book.count("crashes")
+	s.disk.cutPower()
+	s.node.dead.Store(true)
+	s.book.processEnded("crash", false)
+	s.node.stop(0)
+	s.sleep(s.pause())
+	s.start()
+}
+
+func (s *simulation) restart(grace time.Duration) {
+	inTime := s.node.stop(grace)
+	synctest.Wait()
+	s.book.processEnded(fmt.Sprint("shutdown with a grace of ", grace), inTime)
+	s.start()
+}
+
+// calmDown ends the faults. Bad events stay bad: they must hold up no other chat, and die as others pass.
+func (s *simulation) calmDown() {
+	s.disk.heal()
+	s.app.become(well)
+	s.config = defaults
+	s.node.configure(s.config)
+	s.sleep(2 * time.Second)
+	s.payDebts()
+	s.sleep(15 * time.Minute) // the longest call, Retry-After and backoff
+
+	for deadline := time.Now().Add(12 * time.Hour); s.book.pending() > 0 && !s.Failed(); s.sleep(30 * time.Second) {
+		if time.Now().After(deadline) {
+			s.book.breach("the backlog does not drain: %d events are pending", s.book.pending())
+		}
+		fresh := s.newWebhook(fmt.Sprint("new", len(s.sent)), false)
+		fresh.receipt = false
+		s.post(fresh, 1)
+		if s.sleep(2 * time.Second); s.book.stateOf(fresh) != event.Delivered {
+			s.book.breach("promise 4: failing chats held up %s", fresh.id)
+		}
+	}
+	s.crash()
+	s.sleep(time.Minute)
+	s.book.audit(s.node.engine.Store)
+}
