@@ -59,8 +59,10 @@ type Verdict struct {
 type trouble struct {
 	event.Progress
 	due time.Time
-	// failedAfter is the number of the last call that had started when the event last failed; 0 after a restart.
+	// failedAfter is the number of the last call that had started when the event last failed, or was added.
 	failedAfter uint64
+	// knownBad is set by a failure, and forgotten by a restart.
+	knownBad bool
 
 	// trial is a later event of the chat that is to go first, at trialDue.
 	trial    uint64
@@ -160,9 +162,9 @@ func (s *Scheduler) fail(now time.Time, job Job, t *trouble, kind Kind) (dies bo
 	if evidence {
 		t.Evidence++
 	} else {
-		s.app.suspect(now, suspect{lane: job.lane, receipt: job.receipt, firstFailure: t.failedAfter == 0})
+		s.app.suspect(now, suspect{lane: job.lane, receipt: job.receipt, firstFailure: !t.knownBad})
 	}
-	t.failedAfter = s.started
+	t.failedAfter, t.knownBad = s.started, true
 
 	spent := t.Used >= s.policy.Attempts && !s.policy.Strict
 	if spent && evidence && t.Evidence >= evidenceToDie && job.from == forLastChance {

@@ -114,7 +114,6 @@ func (m *model) forget(*rapid.T) {
 	for _, seq := range slices.Sorted(maps.Keys(m.pending)) {
 		if ev := m.pending[seq]; !kept[seq] {
 			m.Add(ev.Waiting)
-			ev.failedAt = 0
 		}
 	}
 }

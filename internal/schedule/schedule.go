@@ -59,7 +59,7 @@ func New(policy Policy, now time.Time, random func() float64) *Scheduler {
 // Add takes a pending event that the scheduler doesn't have. It reports whether only a commit holds up its chat.
 func (s *Scheduler) Add(w store.Waiting) (awaitsCommit bool) {
 	if w.Progress.Calls > 0 {
-		s.troubles.put(w.Seq, &trouble{Progress: w.Progress, due: w.Progress.NotBefore})
+		s.troubles.put(w.Seq, &trouble{Progress: w.Progress, due: w.Progress.NotBefore, failedAfter: s.started})
 	}
 	it := newItem(w.Seq, w.Since, w.Receipt)
 	l := s.lanes.entries[w.Lane]

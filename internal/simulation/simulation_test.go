@@ -35,12 +35,8 @@ func TestPromises(t *testing.T) {
 	total := tally{}
 	for seed := first; seed <= last && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			book := simulate(t, seed)
-			for what, n := range book.tally {
+			for what, n := range simulate(t, seed).tally {
 				total[what] += n
-			}
-			if *oneSeed > 0 {
-				t.Log(strings.Join(book.story, "\n"))
 			}
 		})
 	}
@@ -84,6 +80,9 @@ type simulation struct {
 func simulate(t *testing.T, seed uint64) (book *ledger) {
 	synctest.Test(t, func(t *testing.T) {
 		book = newLedger(t, seed)
+		if seed == *oneSeed {
+			defer func() { t.Log(strings.Join(book.story, "\n")) }()
+		}
 		s := &simulation{T: t, random: rand.New(rand.NewPCG(seed, 0)), book: book, app: &app{book: book, seed: seed}}
 		s.disk = newMemoryDisk()
 		if seed%onDiskEvery == 0 {
