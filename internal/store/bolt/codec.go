@@ -50,7 +50,7 @@ func appendTime(b []byte, t time.Time, base int64) []byte {
 	return binary.AppendVarint(appendInt(b, t.Nanosecond()+1), t.Unix()-base)
 }
 
-func flag(set bool, bit byte) byte {
+func bitIf(set bool, bit byte) byte {
 	if set {
 		return bit
 	}

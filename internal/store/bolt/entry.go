@@ -44,7 +44,7 @@ type entry struct {
 
 func newEntry(ev *event.Event, shared bool) entry {
 	return entry{
-		flags:      flag(ev.Receipt, entryReceipt) | flag(shared, entryShared),
+		flags:      bitIf(ev.Receipt, entryReceipt) | bitIf(shared, entryShared),
 		lane:       event.LaneOf(ev.Chat),
 		idHash:     uint32(xxhash.Sum64String(ev.ID)),
 		typeHash:   uint16(xxhash.Sum64String(ev.Type)),
@@ -104,7 +104,7 @@ func (e *entry) apply(outcome *store.Outcome, now time.Time) {
 func (e *entry) addAttempt(a *event.Attempt) {
 	b := appendTime(make([]byte, 0, 64), a.At, e.receivedAt.Unix())
 	b = binary.AppendVarint(b, int64(a.Took))
-	b = append(appendInt(b, a.Status), flag(a.LateReply, 1))
+	b = append(appendInt(b, a.Status), bitIf(a.LateReply, 1))
 	b = appendText(appendText(b, clip(a.Detail, maxDetail)), clip(a.Answer, maxAnswer))
 
 	kept := make([][]byte, 0, maxAttempts+1)

@@ -21,7 +21,7 @@ type generation struct {
 }
 
 func (g *generation) encode() []byte {
-	b := appendInt(append(unsealed(32), flag(g.sealed, 1)), g.keys)
+	b := appendInt(append(unsealed(32), bitIf(g.sealed, 1)), g.keys)
 	return seal(binary.AppendVarint(binary.AppendVarint(b, g.oldest), g.newest), uint64(g.id))
 }
 

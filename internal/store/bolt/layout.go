@@ -105,6 +105,10 @@ func (p place) key() (key [12]byte) {
 	return key
 }
 
+// tombstone replaces a pending entry that can't be deleted. A deletion can make bbolt merge the page with its
+// neighbour, and fails for good if that one is damaged.
+const tombstone = "gone"
+
 // view is a transaction that opens each bucket once.
 type view struct {
 	tx      *bbolt.Tx
@@ -123,7 +127,10 @@ func (v *view) entries(state event.State) *bbolt.Bucket { return v.bucket(bucket
 
 func (v *view) entryAt(p place) []byte {
 	key := p.key()
-	return v.entries(p.state).Get(key[:])
+	if value := v.entries(p.state).Get(key[:]); string(value) != tombstone {
+		return value
+	}
+	return nil
 }
 
 func (v *view) lastSeq() uint64 { return v.bucket(eventsBucket).Sequence() }
@@ -150,7 +157,7 @@ func (v *view) scan(id bucketID, prefix []byte, from uint64, visit func(seq uint
 			}
 			if seq := binary.BigEndian.Uint64(rest); seq >= from && seq <= last {
 				from, strays = seq, 0
-				if !visit(seq, rest[8:], value) {
+				if string(value) != tombstone && !visit(seq, rest[8:], value) {
 					break
 				}
 			}

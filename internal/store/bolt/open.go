@@ -47,7 +47,7 @@ func openFile(path string) (*file, error) {
 		return nil, err
 	}
 
-	opts := bbolt.Options{FreelistType: bbolt.FreelistMapType}
+	opts := bbolt.Options{FreelistType: bbolt.FreelistArrayType}
 	if strconv.IntSize == 64 && runtime.GOOS != "windows" {
 		// Growing the map stops all readers. Address space is free, but on Windows the file would grow to match.
 		opts.InitialMmapSize = 16 << (strconv.IntSize/2 - 2)

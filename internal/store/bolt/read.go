@@ -72,8 +72,12 @@ func (v *view) body(r *record) ([]byte, error) {
 		body = bytes.Clone(r.inlineBody)
 	case r.flags&recordChunked != 0 && int64(r.bodySize) < v.tx.Size():
 		body = make([]byte, 0, r.bodySize)
-		for i := 0; i*chunkSize < r.bodySize; i++ {
-			body = append(body, clip(v.bucket(chunksBucket).Get(chunkKey(r.seq, i)), chunkSize)...)
+		c := v.bucket(chunksBucket).Cursor()
+		for key, chunk := c.Seek(chunkKey(r.seq, 0)); key != nil; key, chunk = c.Next() {
+			// The next page may be damaged, and is none of this event's business.
+			if body = append(body, clip(chunk, r.bodySize-len(body))...); len(body) == r.bodySize {
+				break
+			}
 		}
 	}
 	if len(body) != r.bodySize || checksum(body) != r.bodySum {

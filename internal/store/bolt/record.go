@@ -17,10 +17,10 @@ const (
 )
 
 const (
-	// Larger bodies are cut into chunks, so that bbolt never needs a long run of free pages.
-	maxInlineBody = 16 << 10
-	// bbolt puts two chunks in a leaf. With its own headers they come to just under 64 KiB.
-	chunkSize = 32<<10 - 64
+	// Larger bodies are cut into chunks, four of which fill a page. bbolt then never needs a run of free pages, so
+	// any page that is free can be used again, however the file has been fragmented.
+	maxInlineBody = 3 << 10
+	chunkSize     = 2016
 
 	headSizeSize = 4
 )
@@ -54,7 +54,7 @@ func appendRecord(buf []byte, ev *event.Event, key keyHash) []byte {
 	req := &ev.Request
 	keyed, chunked := key != keyHash{}, len(req.Body) > maxInlineBody
 
-	b := append(buf, 0, 0, 0, 0, flag(ev.Receipt, recordReceipt)|flag(keyed, recordKeyed)|flag(chunked, recordChunked))
+	b := append(buf, 0, 0, 0, 0, bitIf(ev.Receipt, recordReceipt)|bitIf(keyed, recordKeyed)|bitIf(chunked, recordChunked))
 	if keyed {
 		b = append(b, key[:]...)
 	}

@@ -58,19 +58,15 @@ func (w *writer) measureRoom() (quota, disk, growth int64) {
 // makeRoom removes the oldest delivered and ignored events if the appends would not fit, and returns how many
 // bytes may be added.
 func (w *writer) makeRoom(appends []*appendOp) int64 {
-	most := w.maxSize.Load()
 	var need int64
-	for _, op := range appends {
-		// An event that could never fit is no reason to remove others.
-		if most <= 0 || op.size < most {
-			need += op.size
-		}
-	}
 	for evictions := 0; w.file != nil; evictions++ {
 		quota, disk, growth := w.measureRoom()
 		room := min(quota, disk)
 		if w.space.limit = errReserve; quota < disk {
 			w.space.limit = errMaxSize
+		}
+		if evictions == 0 {
+			need = needOf(appends, room+w.file.live.Load())
 		}
 		// Outcomes are not held to max_size, and may use some of the ballast.
 		short := need - room
@@ -93,6 +89,16 @@ func (w *writer) makeRoom(appends []*appendOp) int64 {
 		return room
 	}
 	return 0
+}
+
+// needOf adds up the appends that an empty store could take. The others are no reason to remove anything.
+func needOf(appends []*appendOp, capacity int64) (need int64) {
+	for _, op := range appends {
+		if op.size < capacity {
+			need += op.size
+		}
+	}
+	return need
 }
 
 // evict removes about that many bytes of the oldest events that are done with. It reports whether there were any.

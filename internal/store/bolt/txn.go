@@ -55,14 +55,22 @@ func (t *txn) count(p place, delta int) {
 	q.counts[p.state] = max(q.counts[p.state]+delta, 0)
 }
 
-func (t *txn) addEntry(p place, value []byte) error {
-	t.count(p, +1)
+func (t *txn) putEntry(p place, value []byte) error {
+	t.changed = true
 	key := p.key()
 	return t.entries(p.state).Put(key[:], value)
 }
 
+func (t *txn) addEntry(p place, value []byte) error {
+	t.count(p, +1)
+	return t.putEntry(p, value)
+}
+
 func (t *txn) deleteEntry(p place) error {
 	t.count(p, -1)
+	if t.w.useTombstones {
+		return t.putEntry(p, []byte(tombstone))
+	}
 	key := p.key()
 	return t.entries(p.state).Delete(key[:])
 }
@@ -77,6 +85,9 @@ func (t *txn) record(name event.Queue, outcome *store.Outcome) error {
 	e, damage := t.entry(p.seq, value)
 	t.w.noteDamage(damage)
 	e.apply(outcome, t.now)
+	if outcome.State == event.Pending {
+		return t.putEntry(p, e.encode(p.seq))
+	}
 	if err := t.deleteEntry(p); err != nil {
 		return err
 	}

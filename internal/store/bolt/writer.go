@@ -46,6 +46,8 @@ type writer struct {
 	space    space
 	// damageLogged is when damage was last reported.
 	damageLogged time.Time
+	// useTombstones is set during the last try at an outcome that has met damage.
+	useTombstones bool
 
 	// Kept between commits to save allocations.
 	newKeys map[keyHash]firstCopy
@@ -109,7 +111,10 @@ func (w *writer) commit(appends []*appendOp, outcomes []outcomeOp, flushKeys boo
 	if count == 0 {
 		return
 	}
-	room := w.makeRoom(appends)
+	var room int64
+	if !w.useTombstones {
+		room = w.makeRoom(appends)
+	}
 	err := w.update(func(t *txn) (err error) {
 		for i := range outcomes {
 			if op := &outcomes[i]; !op.term.lost() {
@@ -141,6 +146,10 @@ func (w *writer) commit(appends []*appendOp, outcomes []outcomeOp, flushKeys boo
 		w.commit(nil, nil, flushKeys)
 	case damaged && flushKeys:
 		w.leaveGeneration(err)
+	case damaged && len(outcomes) > 0 && !w.useTombstones:
+		w.useTombstones = true
+		w.commit(nil, outcomes, false)
+		w.useTombstones = false
 	default:
 		w.answer(appends, outcomes, err)
 	}

@@ -53,15 +53,26 @@ func NewArrival(id string) store.Arrival {
 	}
 }
 
+// T is a test, or one run of a property test.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Context() context.Context
+	Error(...any)
+	Errorf(string, ...any)
+	Fatal(...any)
+	Fatalf(string, ...any)
+}
+
 // Rig is a store under test. Its methods fail the test on any error.
 type Rig struct {
-	*testing.T
+	T
 	Store store.Store
 	open  Opener
 }
 
 // NewRig opens a store until the test ends.
-func NewRig(t *testing.T, open Opener) *Rig {
+func NewRig(t T, open Opener) *Rig {
 	r := &Rig{T: t, Store: open(), open: open}
 	t.Cleanup(func() { _ = r.Store.Close() })
 	return r
@@ -205,6 +216,13 @@ func (l *Leader) Next(n int) []store.Waiting {
 	}
 }
 
+// Unread is how many events Next could return at once.
+func (l *Leader) Unread() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.fed)
+}
+
 // Want checks which events are fed next.
 func (l *Leader) Want(seqs ...uint64) {
 	l.rig.Helper()
@@ -245,7 +263,7 @@ func (l *Leader) Finish(state event.State, seqs ...uint64) {
 }
 
 // Await receives from c, or fails the test.
-func Await[T any](t *testing.T, c <-chan T, what string) (value T) {
+func Await[V any](t T, c <-chan V, what string) (value V) {
 	t.Helper()
 	select {
 	case value = <-c:

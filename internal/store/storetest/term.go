@@ -158,7 +158,7 @@ func oneLeader(r *Rig) {
 	if first.Try(store.Outcome{Seq: seqs[1], State: event.Dead}) == nil {
 		r.Error("a released term recorded an outcome")
 	}
-	if len(first.fed) > 0 {
+	if first.Unread() > 0 {
 		r.Error("a released term was fed")
 	}
 	r.WantCounts(Queue, Counts{2, 1, 0, 0})

@@ -1,0 +1,176 @@
+package bolt
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/storetest"
+)
+
+func (r *rig) liveBytes() int64 {
+	stats, err := r.Store.Stats(r.Context())
+	r.Must(err)
+	return stats.LiveBytes
+}
+
+// fill adds events of 40 kB until one is refused.
+func (r *rig) fill(prefix, limit string) (seqs []uint64) {
+	r.Helper()
+	for i := range 1000 {
+		a := sized(fmt.Sprint(prefix, i), 40_000)
+		if err := r.try(a); err != nil {
+			r.wantError(err, store.ErrFull, limit)
+			return seqs
+		}
+		seqs = append(seqs, a.Event.Seq)
+	}
+	r.Fatal("the store never filled")
+	return nil
+}
+
+func TestFull(t *testing.T) {
+	const size = 3 << 20
+	for limit, set := range map[string]func(*rig){
+		"max_size":    func(r *rig) { r.bolt().SetMaxSize(size) },
+		"nearly full": func(r *rig) { r.diskSize.Store(size * 10 / 9) },
+	} {
+		t.Run(limit, func(t *testing.T) {
+			r := newRig(t, defaultSizes)
+			set(r)
+			l := r.Lead(app)
+			seqs := r.fill("first", limit)
+			if live := r.liveBytes(); live < size*8/10 || live > size*21/20 {
+				t.Fatalf("full at %d bytes of %d", live, size)
+			}
+			r.wantError(r.try(sized("more", 40_000)), store.ErrFull, limit)
+			r.Repeat(sized("first0", 40_000), seqs[0])
+			mixed := []store.Arrival{arrival("small"), sized("large", 100_000)}
+			r.wantError(r.Store.Append(r.Context(), mixed), store.ErrFull, limit)
+			r.WantCounts(app, storetest.Counts{event.Pending: len(seqs)})
+			r.wantLogged(1, "the store is full")
+
+			l.Finish(event.Dead, seqs[0])
+			l.Finish(event.Delivered, seqs[1:30]...)
+			r.Add(sized("resumed", 40_000))
+			r.wantLogged(1, "room again")
+			r.WantGone(seqs[1])
+			r.Read(seqs[29])
+
+			r.fill("second", limit)
+			r.WantGone(seqs[1:30]...)
+			r.Read(seqs[0])
+			r.Read(seqs[30])
+			if r.diskSize.Load() > 0 && r.fileSize() > size*21/20 {
+				t.Errorf("a file of %d bytes has gone into the reserve", r.fileSize())
+			}
+
+			// These keys were in no generation when their events went.
+			r.Reopen()
+			r.Repeat(arrival("first1"), seqs[1])
+		})
+	}
+}
+
+func TestEventThatCanNeverFitEvictsNothing(t *testing.T) {
+	for limit, set := range map[string]func(*rig){
+		"max_size":    func(r *rig) { r.bolt().SetMaxSize(2 << 20) },
+		"nearly full": func(r *rig) { r.diskSize.Store(2 << 20) },
+	} {
+		r := newRig(t, defaultSizes)
+		set(r)
+		seq := r.Add(arrival("delivered"))
+		r.Lead(app).Finish(event.Delivered, seq)
+		r.wantError(r.try(sized("huge", 3<<20)), store.ErrFull, limit)
+		r.Read(seq)
+	}
+}
+
+func TestOutcomesNeedNoDisk(t *testing.T) {
+	r := newRig(t, defaultSizes)
+	seqs := r.AddMany("event", 5000)
+	r.Add(arrival("last"))
+	r.diskSize.Store(1 << 30)
+	r.diskUsed.Store(1 << 30)
+	seqs = append(seqs, r.fill("more", "nearly full")...)
+	size, l := r.fileSize(), r.Lead(app)
+	for len(seqs) > 0 {
+		n := min(len(seqs), 64)
+		l.Finish(event.Delivered, seqs[:n]...)
+		seqs = seqs[n:]
+	}
+	if r.fileSize() != size {
+		t.Errorf("the file grew from %d to %d bytes on a full disk", size, r.fileSize())
+	}
+	r.Add(arrival("resumed"))
+}
+
+func TestLoweringMaxSize(t *testing.T) {
+	r := newRig(t, sizes{recentKeys: 1000, flushStep: 1000, generation: 1000, backlogStep: 1000, sweepStep: 1})
+	seqs := r.addSingly(100, 40_000)
+	r.Lead(app).Finish(event.Delivered, seqs...)
+	r.bolt().SetMaxSize(1 << 20)
+	for i := range 5 {
+		r.Add(arrival(fmt.Sprint("new", i)))
+	}
+	if live := r.liveBytes(); live > 1<<20 {
+		t.Errorf("%d bytes are still in use", live)
+	}
+}
+
+func (r *rig) addSingly(n, size int) (seqs []uint64) {
+	for i := range n {
+		seqs = append(seqs, r.Add(sized(fmt.Sprint(i), size)))
+	}
+	return seqs
+}
+
+func TestSteadyLoadStopsGrowing(t *testing.T) {
+	inBubble(t, defaultSizes, func(r *rig) {
+		l := r.Lead(app)
+		var halfway int64
+		for hour := range 60 {
+			seqs := r.AddMany(fmt.Sprint(hour, "-"), 500)
+			l.Finish(event.Delivered, append(seqs, r.Add(sized(fmt.Sprint(hour), 100_000)))...)
+			time.Sleep(time.Hour)
+			if r.Sweep(3*time.Hour, 12*time.Hour); hour == 30 {
+				halfway = r.fileSize()
+			}
+		}
+		if r.fileSize() > halfway {
+			r.Errorf("the file grew from %d to %d bytes", halfway, r.fileSize())
+		}
+		time.Sleep(12 * time.Hour)
+		if r.Sweep(3*time.Hour, 12*time.Hour); r.liveBytes() > 8*pageSize {
+			r.Errorf("%d bytes are in use after everything has expired", r.liveBytes())
+		}
+	})
+}
+
+func TestPagesFillUpWhenEventsComeSingly(t *testing.T) {
+	r := newRig(t, defaultSizes)
+	const n, size = 300, 1 << 10
+	before := r.liveBytes()
+	r.addSingly(n, size)
+	if ratio := float64(r.liveBytes()-before) / (n * size); ratio > 1.35 {
+		t.Errorf("events take %.2f times the size of their bodies", ratio)
+	}
+}
+
+func TestSweepPassesAnEventFromTheFuture(t *testing.T) {
+	inBubble(t, defaultSizes, func(r *rig) {
+		future, present := arrival("future"), arrival("present")
+		future.Event.ReceivedAt = time.Now().Add(forever)
+		future.Upstreams, present.Upstreams = nil, nil
+		r.Add(future)
+		seq := r.Add(present)
+		time.Sleep(2 * time.Hour)
+		r.Sweep(time.Hour, time.Hour)
+		if _, _, err := r.Store.Read(r.Context(), seq, 0); !errors.Is(err, store.ErrNotFound) {
+			r.Errorf("Read: %v, want ErrNotFound", err)
+		}
+	})
+}
