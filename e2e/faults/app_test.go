@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -25,10 +26,13 @@ type app struct {
 	server      *httptest.Server
 	connections atomic.Int64
 	gate        sync.RWMutex // write-locked while calls are held
+
+	mu    sync.Mutex
+	calls map[string][]string // by event, to explain a breach
 }
 
 func startApp(t *testing.T, ledger *Ledger, failOneIn int) *app {
-	a := &app{t: t, ledger: ledger, failOneIn: failOneIn}
+	a := &app{t: t, ledger: ledger, failOneIn: failOneIn, calls: map[string][]string{}}
 	a.server = httptest.NewUnstartedServer(a)
 	a.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		switch state {
@@ -55,6 +59,7 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		a.t.Errorf("%s fails the app's verifier: %v", call.ID(), err)
 	}
 	answered := a.ledger.Called(call.ID(), body)
+	a.note(call)
 
 	a.gate.RLock()
 	defer a.gate.RUnlock()
@@ -67,6 +72,19 @@ func (a *app) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		w.WriteHeader(http.StatusInternalServerError)
 	}
+}
+
+func (a *app) note(call rig.Call) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.calls[call.ID()] = append(a.calls[call.ID()], fmt.Sprintf("as %s in %q after %d crashes",
+		call.Header.Get("Inbox-Id"), call.Chat(), a.ledger.Totals().Crashes))
+}
+
+func (a *app) callsOf(id string) []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.calls[id]
 }
 
 // hold leaves calls unanswered until release is called, so that a backlog builds.

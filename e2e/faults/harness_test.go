@@ -189,8 +189,11 @@ func (h *harness) findings() (all []Finding) {
 func (h *harness) audit() {
 	h.t.Helper()
 	h.stop()
-	if findings := h.findings(); len(findings) > 0 {
-		h.t.Errorf("%d breaches, among them: %v", len(findings), findings[:min(len(findings), 10)])
+	for _, f := range h.flows {
+		findings := f.ledger.Audit()
+		for _, finding := range findings[:min(len(findings), 10)] {
+			h.t.Errorf("%v (one of %d breaches); it came %v", finding, len(findings), f.app.callsOf(finding.ID))
+		}
 	}
 	storedEvents(h.t, h.storePath)
 }
