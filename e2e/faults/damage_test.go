@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
@@ -20,10 +21,10 @@ import (
 func (h *harness) leaveBacklog(sizes ...int) (events []rig.Event) {
 	f := h.flows[0]
 	h.start()
-	release := f.app.hold()
+	release := f.app.Hold()
 	for _, size := range sizes {
-		events = append(events, f.compose("chat", size))
-		f.send(events[len(events)-1])
+		events = append(events, f.Compose("chat", size))
+		f.Send(events[len(events)-1])
 	}
 	h.caddy.Kill()
 	release()
@@ -36,8 +37,8 @@ func (h *harness) leaveBacklog(sizes ...int) (events []rig.Event) {
 func (h *harness) requireOutOfService(cause ...string) rig.Event {
 	t, f := h.t, h.flows[0]
 	t.Helper()
-	event := f.compose("chat", 100)
-	if status := f.offer(event); status != http.StatusServiceUnavailable {
+	event := f.Compose("chat", 100)
+	if status := f.Offer(event); status != http.StatusServiceUnavailable {
 		t.Errorf("the inbox answered %d, want 503", status)
 	}
 	rigtest.WaitLog(t, h.caddy, slices.Concat(cause, []string{`"level":"error"`, "inbox.db"})...)
@@ -45,7 +46,7 @@ func (h *harness) requireOutOfService(cause ...string) rig.Event {
 	req, err := http.NewRequest(http.MethodGet, h.caddy.URL("/"), nil)
 	rigtest.Check(t, err)
 	req.Host = "localhost"
-	if answer, err := f.sender.Do(req); err != nil || string(answer.Body) != otherSite {
+	if answer, err := rigtest.NewSender(t, "").Do(req); err != nil || string(answer.Body) != otherSite {
 		t.Errorf("the other site answered %d %q (%v)", answer.Status, answer.Body, err)
 	}
 	return event
@@ -106,8 +107,8 @@ func TestUnusableFile(t *testing.T) {
 			// With the file put right, the inbox goes on without a restart.
 			rigtest.Check(t, os.WriteFile(h.storePath+".restored", backup, 0o600))
 			rigtest.Check(t, os.Rename(h.storePath+".restored", h.storePath))
-			h.flows[0].send(refused)
-			h.flows[0].deliver("chat", 100)
+			h.flows[0].Send(refused)
+			h.flows[0].Deliver("chat", 100)
 			h.audit()
 		})
 	}
@@ -127,8 +128,8 @@ func TestLockedFile(t *testing.T) {
 		t.Error("the file was changed")
 	}
 	rigtest.Check(t, other.Close())
-	h.flows[0].send(refused)
-	h.flows[0].deliver("chat", 100)
+	h.flows[0].Send(refused)
+	h.flows[0].Deliver("chat", 100)
 	h.audit()
 }
 
@@ -145,9 +146,9 @@ func TestFileDamagedWhileInUse(t *testing.T) {
 			h := newHarness(t, t.TempDir(), "", plainInbox)
 			f := h.flows[0]
 			h.start()
-			release := f.app.hold()
+			release := f.app.Hold()
 			for range 3 {
-				f.send(f.compose("chat", 200))
+				f.Send(f.Compose("chat", 200))
 			}
 			damaged := damage(readFile(t, h.storePath))
 			rigtest.Check(t, os.WriteFile(h.storePath, damaged, 0o600))
@@ -189,9 +190,9 @@ func TestDamagedRecordIsNeverDelivered(t *testing.T) {
 			rigtest.Check(t, os.WriteFile(h.storePath, bytes.ReplaceAll(file, good, bad), 0o600))
 
 			h.start()
-			h.flows[0].deliver("chat", 100)
+			h.flows[0].Deliver("chat", 100)
 			rigtest.WaitLog(t, h.caddy, "damaged")
-			want := []Finding{{Reordered, behind.ID}, {Lost, victim.ID}}
+			want := []ledger.Finding{{Breach: ledger.Reordered, ID: behind.ID}, {Breach: ledger.Lost, ID: victim.ID}}
 			if got := h.findings(); !slices.Equal(got, want) {
 				t.Errorf("found %v, want only the gap: %v", got, want)
 			}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/diskfault"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
@@ -102,7 +103,7 @@ func (s story) tell(t *testing.T, fault fault, at int) (calls int, struck bool) 
 	}
 	// Only a kill is followed by a restart. From an error the store must recover by itself.
 	until := func(what string, done func() bool) {
-		await(t, what, func() bool {
+		ledger.Await(t, what, func() bool {
 			if fault.verdict.Kill && !h.caddy.Running() {
 				h.crash()
 				start()
@@ -112,9 +113,13 @@ func (s story) tell(t *testing.T, fault fault, at int) (calls int, struck bool) 
 	}
 	var acknowledged []string
 	pass := func(size int) {
-		event := f.compose("chat", size)
+		event := f.Compose("chat", size)
 		until(event.ID+" to be acknowledged", func() bool {
-			return f.offer(event) == http.StatusNoContent || !pause(t.Context(), retryWait)
+			if f.Offer(event) == http.StatusNoContent {
+				return true
+			}
+			time.Sleep(ledger.RetryWait)
+			return false
 		})
 		// This is what keeps a failed commit from being acknowledged, at once or as a repeat.
 		acknowledged = append(acknowledged, event.ID)
@@ -124,7 +129,7 @@ func (s story) tell(t *testing.T, fault fault, at int) (calls int, struck bool) 
 				t.Errorf("%s is acknowledged, but is not on disk", id)
 			}
 		}
-		until(event.ID+" to arrive", func() bool { return f.ledger.Taken(event.ID) })
+		until(event.ID+" to arrive", func() bool { return f.Arrived(event) })
 		until("the disk to be quiet", saboteur.quiet)
 	}
 

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
@@ -28,30 +29,30 @@ func TestDiskFilledByAnotherFile(t *testing.T) {
 	h := newHarness(t, dir, "", plainInbox)
 	f := h.flows[0]
 	h.start()
-	release := f.app.hold()
-	last := f.compose("chat", 1000)
+	release := f.app.Hold()
+	last := f.Compose("chat", 1000)
 	for range 200 {
-		f.send(last)
-		last = f.compose("chat", 1000)
+		f.Send(last)
+		last = f.Compose("chat", 1000)
 	}
-	f.send(last)
+	f.Send(last)
 
 	remove := fillDisk(t, dir)
-	_, refused := f.fill(smallDisk)
+	_, refused := h.fill(smallDisk)
 	release()
 	// In one chat, each event goes only when the outcome before it is committed.
-	await(t, "the backlog to go out while the disk is full", func() bool { return f.ledger.Taken(last.ID) })
+	ledger.Await(t, "the backlog to go out while the disk is full", func() bool { return f.Arrived(last) })
 	h.stop()
 	h.start()
-	f.send(refused) // in the room that delivered events leave
+	f.Send(refused) // in the room that delivered events leave
 
 	remove()
-	release = f.app.hold()
-	if accepted, _ := f.fill(smallDisk); len(accepted) < smallDisk/fillerSize/2 {
+	release = f.app.Hold()
+	if accepted, _ := h.fill(smallDisk); len(accepted) < smallDisk/fillerSize/2 {
 		t.Errorf("only %d events fit after the other file was removed", len(accepted))
 	} else {
 		release()
-		await(t, "the second backlog", func() bool { return f.ledger.Taken(accepted[len(accepted)-1].ID) })
+		ledger.Await(t, "the second backlog", func() bool { return f.Arrived(accepted[len(accepted)-1]) })
 	}
 	h.audit()
 }
@@ -63,8 +64,8 @@ func TestDiskFullBeforeTheStoreExists(t *testing.T) {
 	h.start()
 	event := h.requireOutOfService("no space left")
 	remove()
-	h.flows[0].send(event)
-	h.flows[0].deliver("chat", 100)
+	h.flows[0].Send(event)
+	h.flows[0].Deliver("chat", 100)
 	h.audit()
 	if files, err := os.ReadDir(dir); err != nil || len(files) != 1 {
 		t.Errorf("the directory holds %v (%v), want the store alone", files, err)

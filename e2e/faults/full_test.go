@@ -25,13 +25,13 @@ func (h *harness) overfill(room int, whenFull func()) {
 	// Delivered events give way, the oldest first, so twice as many as fit are never refused.
 	var delivered []rig.Event
 	for range 2 * room / fillerSize {
-		delivered = append(delivered, f.deliver("chat", fillerSize))
+		delivered = append(delivered, f.Deliver("chat", fillerSize))
 	}
 	if refusals := h.refusals(); refusals > 0 {
 		t.Errorf("%d requests were refused while there were delivered events to remove", refusals)
 	}
 	whenFull()
-	f.send(delivered[0]) // Its id outlives it, or the ledger will show a repeat.
+	f.Send(delivered[0]) // Its id outlives it, or the ledger will show a repeat.
 	h.stop()
 	stored := storedEvents(t, h.storePath)
 	oldest := slices.IndexFunc(delivered, func(e rig.Event) bool { return stored[e.ID] })
@@ -42,47 +42,48 @@ func (h *harness) overfill(room int, whenFull func()) {
 
 	// Waiting events don't give way. They still go out, and then there is room again.
 	h.start()
-	release := f.app.hold()
-	waiting, refused := f.fill(room)
+	release := f.app.Hold()
+	waiting, refused := h.fill(room)
 	if len(waiting) < len(stored)*3/4 {
 		t.Errorf("only %d waiting events fit where %d delivered ones did", len(waiting), len(stored))
 	}
 	rigtest.WaitLog(t, h.caddy, "the store is full", h.storePath)
 	whenFull()
-	if status := f.offer(waiting[0]); status != http.StatusNoContent {
+	if status := f.Offer(waiting[0]); status != http.StatusNoContent {
 		t.Errorf("a repeat needs no room, but got %d", status)
 	}
 	release()
-	f.send(refused)
-	f.deliver("chat", fillerSize)
+	f.Send(refused)
+	f.Deliver("chat", fillerSize)
 
 	// The same holds for a Caddy that crashes and starts while it is full.
-	release = f.app.hold()
-	_, refused = f.fill(room)
+	release = f.app.Hold()
+	_, refused = h.fill(room)
 	h.caddy.Kill()
 	release()
 	h.crash()
 	h.start()
-	f.send(refused)
-	f.deliver("chat", fillerSize)
+	f.Send(refused)
+	f.Deliver("chat", fillerSize)
 	whenFull()
 	h.audit()
 }
 
 // fill sends events until one is refused.
-func (f *flow) fill(room int) (accepted []rig.Event, refused rig.Event) {
-	f.t.Helper()
+func (h *harness) fill(room int) (accepted []rig.Event, refused rig.Event) {
+	t, f := h.t, h.flows[0]
+	t.Helper()
 	for range room/fillerSize + 2 {
-		event := f.compose("chat", fillerSize)
-		switch status := f.offer(event); status {
+		event := f.Compose("chat", fillerSize)
+		switch status := f.Offer(event); status {
 		case http.StatusNoContent:
 			accepted = append(accepted, event)
 		case http.StatusServiceUnavailable:
 			return accepted, event
 		default:
-			f.t.Fatalf("%s got %d", event.ID, status)
+			t.Fatalf("%s got %d", event.ID, status)
 		}
 	}
-	f.t.Fatalf("more than %d bytes of events were accepted", room)
+	t.Fatalf("more than %d bytes of events were accepted", room)
 	return nil, rig.Event{}
 }

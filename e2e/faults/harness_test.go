@@ -1,17 +1,16 @@
 package faults
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
@@ -20,7 +19,7 @@ type inbox struct {
 	name      string
 	options   string // of its upstream
 	chats     int    // how many write at once under load
-	chatless  bool   // its events name no chat
+	chatless  int    // how many more write without naming a chat
 	failOneIn int    // how often its app answers 500
 }
 
@@ -30,7 +29,7 @@ var plainInbox = inbox{name: "plain", chats: 16}
 // stored or scheduled belongs here.
 var everyInbox = []inbox{
 	plainInbox,
-	{name: "chatless", chats: 4, chatless: true},
+	{name: "chatless", chatless: 4},
 	// Without strict, a trial may overtake an event that keeps failing.
 	{name: "flaky", chats: 8, failOneIn: 30, options: "strict\nbackoff 5ms 20ms"},
 }
@@ -38,8 +37,8 @@ var everyInbox = []inbox{
 // flow is an inbox's two ends, and the ledger between them.
 type flow struct {
 	inbox
-	*provider
-	app *app
+	*ledger.Provider
+	app *ledger.App
 }
 
 // harness is a Caddy, not yet started, with a flow for each of its inboxes and another site beside them.
@@ -55,13 +54,12 @@ type harness struct {
 // newHarness keeps the store in dir.
 func newHarness(t *testing.T, dir, storeOptions string, inboxes ...inbox) *harness {
 	h := &harness{t: t, storePath: filepath.Join(dir, "inbox.db"), storeOptions: storeOptions}
-	// Cleanups run backwards, and an app can close only after Caddy has gone.
 	for _, in := range inboxes {
-		h.flows = append(h.flows, &flow{inbox: in, app: startApp(t, new(Ledger), in.failOneIn)})
+		h.flows = append(h.flows, &flow{inbox: in, app: ledger.StartApp(t, in.failOneIn)})
 	}
 	h.caddy = rigtest.NewCaddy(t, h.config(""))
 	for _, f := range h.flows {
-		f.provider = newProvider(t, f.inbox.name, h.caddy.URL("/"+f.inbox.name), f.app.ledger)
+		f.Provider = ledger.NewProvider(t, f.name, []string{h.caddy.URL("/" + f.name)}, f.app)
 	}
 	return h
 }
@@ -82,7 +80,7 @@ func (h *harness) config(options string) string {
 				%s
 			}
 		}
-		`, f.inbox.name, f.app.addr(), f.options, options)
+		`, f.name, f.app.Addr(), f.options, options)
 	}
 	return fmt.Sprintf(`{
 		webhook_inbox {
@@ -113,41 +111,21 @@ func (h *harness) stop() {
 func (h *harness) crash() {
 	h.caddy.Kill()
 	for _, f := range h.flows {
-		f.app.hearOut()
-		f.ledger.Crashed()
+		f.app.HearOut()
+		f.app.Crashed()
 	}
 }
 
-// load starts every flow's chats. Calling drain ends them, and waits for the backlog to reach the apps.
+// load starts every flow's traffic. Calling drain ends it, and waits for the backlog to reach the apps.
 func (h *harness) load() (drain func()) {
-	ctx, giveUp := context.WithCancel(h.t.Context())
-	finish := make(chan struct{})
-	var chats sync.WaitGroup
-	h.t.Cleanup(func() { giveUp(); chats.Wait() })
-
+	var drains []func()
 	for _, f := range h.flows {
-		for i := range f.chats {
-			chat := fmt.Sprint("chat-", i)
-			if f.chatless {
-				chat = ""
-			}
-			chats.Go(func() {
-				last := f.converse(ctx, chat, finish)
-				// Events without a chat can overtake, so the last one's arrival proves nothing of the others.
-				arrived := func() bool {
-					totals := f.ledger.Totals()
-					return f.ledger.Taken(last.ID) && (!f.chatless || totals.Taken >= totals.Acknowledged)
-				}
-				if !poll(ctx, arrived) && h.t.Context().Err() == nil {
-					h.t.Errorf("the backlog before %s did not drain within %v", last.ID, rig.Patience)
-				}
-			})
-		}
+		drains = append(drains, f.Load(f.chats, f.chatless))
 	}
 	return func() {
-		close(finish)
-		defer time.AfterFunc(rig.Patience, giveUp).Stop()
-		chats.Wait()
+		for _, drain := range drains {
+			drain()
+		}
 	}
 }
 
@@ -156,13 +134,13 @@ func (h *harness) load() (drain func()) {
 func (h *harness) runAWhile(mostEvents int) {
 	h.t.Helper()
 	goal := h.totals().Taken + rand.N(mostEvents)
-	await(h.t, "events to flow", func() bool { return h.totals().Taken >= goal })
+	ledger.Await(h.t, "events to flow", func() bool { return h.totals().Taken >= goal })
 	time.Sleep(rand.N(3 * time.Millisecond))
 }
 
-func (h *harness) totals() (sum Totals) {
+func (h *harness) totals() (sum ledger.Totals) {
 	for _, f := range h.flows {
-		totals := f.ledger.Totals()
+		totals := f.app.Totals()
 		sum.Acknowledged += totals.Acknowledged
 		sum.Taken += totals.Taken
 		sum.Repeats += totals.Repeats
@@ -171,16 +149,16 @@ func (h *harness) totals() (sum Totals) {
 	return sum
 }
 
-func (h *harness) refusals() (sum int64) {
+func (h *harness) refusals() (sum int) {
 	for _, f := range h.flows {
-		sum += f.refusals.Load()
+		sum += f.Refusals()
 	}
 	return sum
 }
 
-func (h *harness) findings() (all []Finding) {
+func (h *harness) findings() (all []ledger.Finding) {
 	for _, f := range h.flows {
-		all = append(all, f.ledger.Audit()...)
+		all = append(all, f.app.Audit()...)
 	}
 	return all
 }
@@ -190,10 +168,7 @@ func (h *harness) audit() {
 	h.t.Helper()
 	h.stop()
 	for _, f := range h.flows {
-		findings := f.ledger.Audit()
-		for _, finding := range findings[:min(len(findings), 10)] {
-			h.t.Errorf("%v (one of %d breaches); it came %v", finding, len(findings), f.app.callsOf(finding.ID))
-		}
+		f.app.RequirePromisesKept()
 	}
 	storedEvents(h.t, h.storePath)
 }
@@ -201,13 +176,13 @@ func (h *harness) audit() {
 // report prints a run's figures on one line.
 func (h *harness) report(format string, args ...any) {
 	h.t.Helper()
-	totals, breaches := h.totals(), map[Breach]int{}
+	totals, breaches := h.totals(), map[ledger.Breach]int{}
 	findings := h.findings()
 	for _, finding := range findings {
 		breaches[finding.Breach]++
 	}
 	h.t.Logf("FIGURES %s: %d acknowledged, %d lost, %d other breaches, %d repeats, %d refusals", fmt.Sprintf(format, args...),
-		totals.Acknowledged, breaches[Lost], len(findings)-breaches[Lost], totals.Repeats, h.refusals())
+		totals.Acknowledged, breaches[ledger.Lost], len(findings)-breaches[ledger.Lost], totals.Repeats, h.refusals())
 }
 
 // count is how often to do something: as a flag says, or else as suits the kind of run.

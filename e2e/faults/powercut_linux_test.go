@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/diskfault"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
@@ -43,7 +44,7 @@ func TestPowerCuts(t *testing.T) {
 		// three come just before a sync or a write, when a commit is half done.
 		if op := []diskfault.Op{0, diskfault.Sync, diskfault.Write}[i%3]; op != 0 {
 			killAt.Store(uint32(op))
-			await(t, "Caddy to be killed in a commit", func() bool { return !h.caddy.Running() })
+			ledger.Await(t, "Caddy to be killed in a commit", func() bool { return !h.caddy.Running() })
 			killAt.Store(0)
 		}
 		h.crash()
@@ -67,13 +68,13 @@ func TestPowerCutLosesEventsWithoutSyncs(t *testing.T) {
 	h := newHarness(t, volume.dir, "", plainInbox)
 	f := h.flows[0]
 	h.start() // The file itself is created with real syncs, so that there is a store to come back to.
-	f.deliver("chat", 100)
+	f.Deliver("chat", 100)
 	h.stop()
 
 	rigtest.Check(t, disk.Start(h.caddy.Start))
-	release := f.app.hold()
+	release := f.app.Hold()
 	for range 100 {
-		f.send(f.compose("chat", 100))
+		f.Send(f.Compose("chat", 100))
 	}
 	h.caddy.Kill()
 	release()
@@ -81,8 +82,8 @@ func TestPowerCutLosesEventsWithoutSyncs(t *testing.T) {
 	volume.cutPower()
 
 	h.start()
-	f.deliver("chat", 100)
-	if !slices.ContainsFunc(h.findings(), func(f Finding) bool { return f.Breach == Lost }) {
+	f.Deliver("chat", 100)
+	if !slices.ContainsFunc(h.findings(), func(f ledger.Finding) bool { return f.Breach == ledger.Lost }) {
 		t.Error("nothing was lost, so these power cuts can't reveal a missing sync")
 	}
 	h.report("1 power cut with syncs skipped")

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
@@ -99,7 +100,7 @@ func (v *volume) cutPower() {
 	v.t.Helper()
 	snapshot := v.image + ".cut"
 	// The copy is one instant's state only if the kernel wrote nothing meanwhile.
-	await(v.t, "a copy of the image during which nothing was written", func() bool {
+	ledger.Await(v.t, "a copy of the image during which nothing was written", func() bool {
 		before, idle := v.writes()
 		copySparse(v.t, snapshot, v.image)
 		after, stillIdle := v.writes()

@@ -1,4 +1,4 @@
-package faults
+package ledger
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
 )
 
-// await ends the test if done doesn't become true. Only a failing run spends the time limit.
-func await(t *testing.T, what string, done func() bool) {
+// Await ends the test if done doesn't become true. Only a failing run spends the time limit.
+func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
@@ -34,13 +34,4 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 	}
 	return ctx.Err() == nil
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -1,8 +1,6 @@
-// Package faults puts the real binary through crashes, power cuts, disk errors, full disks and damaged files.
-//
-// In each test a provider and an app, both outside the process under test, write what they see in a Ledger, which
-// holds the inbox to its promises. docs/guarantees.md has the commands and the results.
-package faults
+// Package ledger holds an inbox to its promises from outside. A Provider and an App write what they see in a Ledger,
+// which then names each event that was lost, altered, reordered, overlapped, repeated without cause or never sent.
+package ledger
 
 import (
 	"crypto/sha256"
