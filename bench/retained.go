@@ -43,7 +43,7 @@ func (b *bench) againstEmpty(olderIDs int, what string, t target) (_ []row, err 
 		return nil, err
 	}
 
-	var perRound, expired int
+	var perRound, gone int
 	onEmpty := b.trial(usual(), func(st *station) (result, error) {
 		if err := st.reload(""); err != nil { // so that both sides begin alike
 			return nil, err
@@ -54,7 +54,7 @@ func (b *bench) againstEmpty(olderIDs int, what string, t target) (_ []row, err 
 	})
 	held := b.stored
 	sweeping := b.trial(full, func(st *station) (result, error) {
-		expired += perRound
+		expired := gone + perRound
 		if err := st.reload(fmt.Sprintf("retain %v\nremember %v", events.age(expired), ids.age(expired))); err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func (b *bench) againstEmpty(olderIDs int, what string, t target) (_ []row, err 
 			if err == nil && left >= held {
 				return errors.New("the sweep removed nothing during the run")
 			}
-			removed, held = append(removed, float64(held-left)), left
+			removed, gone, held = append(removed, float64(held-left)), gone+held-left, left
 			return err
 		})
 	}
