@@ -17,7 +17,7 @@ import (
 // Secret is what senders, apps and {env.WEBHOOK_SECRET} use unless told otherwise. Each run has its own.
 var Secret = NewSecret()
 
-// NewSecret returns a random Standard Webhooks secret.
+// NewSecret returns a random Standard Webhooks secret. Its key is letters and digits, so a shell can sign with it.
 func NewSecret() string {
 	return "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text()))
 }
