@@ -1,0 +1,77 @@
+package webhookinbox_test
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
+)
+
+var (
+	fencedCaddyfile = regexp.MustCompile("(?ims)^[ \t]*```caddyfile[^\n]*\n(.*?)^[ \t]*```")
+	envPlaceholder  = regexp.MustCompile(`\{env\.(\w+)\}`)
+	filePlaceholder = regexp.MustCompile(`\{file\.([^}]+)\}`)
+)
+
+func TestEveryCaddyfileInTheDocsLoads(t *testing.T) {
+	for place, caddyfile := range documentedCaddyfiles(t) {
+		t.Run(place, func(t *testing.T) {
+			config, err := adapt(withSecrets(t, caddyfile))
+			rigtest.Check(t, err)
+			rigtest.Check(t, provision(t, config))
+		})
+	}
+}
+
+// documentedCaddyfiles returns Caddyfile.example and every fenced caddyfile block, by file and line.
+func documentedCaddyfiles(t testing.TB) map[string]string {
+	t.Helper()
+	example, err := os.ReadFile("Caddyfile.example")
+	rigtest.Check(t, err)
+	found := map[string]string{"Caddyfile.example": string(example)}
+	rigtest.Check(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == "node_modules" {
+			return fs.SkipDir
+		}
+		if err != nil || filepath.Ext(path) != ".md" {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		page := string(content)
+		for _, at := range fencedCaddyfile.FindAllStringSubmatchIndex(page, -1) {
+			found[fmt.Sprintf("%s:%d", path, 1+strings.Count(page[:at[0]], "\n"))] = page[at[2]:at[3]]
+		}
+		return err
+	}))
+	if len(found) == 1 {
+		t.Fatal("found no caddyfile block in any page")
+	}
+	return found
+}
+
+// withSecrets sets the variables that a Caddyfile names, and points its file placeholders at temporary files.
+func withSecrets(t *testing.T, caddyfile string) string {
+	t.Helper()
+	for _, match := range envPlaceholder.FindAllStringSubmatch(caddyfile, -1) {
+		t.Setenv(match[1], secretFor(match[1]))
+	}
+	return filePlaceholder.ReplaceAllStringFunc(caddyfile, func(placeholder string) string {
+		path := filepath.Join(t.TempDir(), "secret")
+		rigtest.Check(t, os.WriteFile(path, []byte(secretFor(placeholder)+"\n"), 0o600))
+		return "{file." + filepath.ToSlash(path) + "}"
+	})
+}
+
+// secretFor makes up a value. 64 hex digits pass for text, hex, base64 and a public key; only basic
+// authentication needs another shape.
+func secretFor(name string) string {
+	if regexp.MustCompile(`(?i)basic|password|credentials`).MatchString(name) {
+		return "user:password"
+	}
+	return strings.Repeat("5a", 32)
+}
