@@ -1,0 +1,92 @@
+// Command demo runs a real Caddy on Caddyfile.example, between a pretend WhatsApp provider and a flaky bot,
+// and shows what happens to each event. It stays on loopback, and its store and secret last for one run.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Stdout)
+	interrupted := ctx.Err() != nil
+	stop()
+	if err != nil && !interrupted {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, output io.Writer) error {
+	out := log.New(output, "", 0)
+	dir, err := os.MkdirTemp("", "inbox-demo")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	story := newStory(out)
+	app, err := rig.NewApp()
+	if err != nil {
+		return err
+	}
+	app.Answer(story.answerAsBot)
+	if err := app.Start(); err != nil {
+		return err
+	}
+	defer app.Stop()
+
+	out.Print("Building Caddy with the inbox. The first time, this takes a few minutes.")
+	caddy, err := startCaddy(dir, app.Addr)
+	if err != nil {
+		return err
+	}
+	defer caddy.Kill()
+	url := caddy.URL("/whasp/webhook")
+	out.Printf("\nprovider -> %s (Caddyfile.example) -> bot at %s\n\n", url, app.Addr)
+
+	if err := story.play(ctx, url); err != nil {
+		return err
+	}
+	if err := printHint(out, url); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-caddy.Exited():
+		return errors.New("caddy exited:\n" + caddy.Output())
+	}
+}
+
+func startCaddy(dir, appAddress string) (*rig.Caddy, error) {
+	root, err := rig.ModuleRoot()
+	if err != nil {
+		return nil, err
+	}
+	config, err := os.ReadFile(filepath.Join(root, "Caddyfile.example"))
+	if err != nil {
+		return nil, err
+	}
+	caddy, err := rig.NewCaddy(dir, string(config))
+	if err != nil {
+		return nil, err
+	}
+	caddy.Env = []string{
+		"BIND_ADDRESS=127.0.0.1",
+		"SITE_ADDRESS=" + caddy.URL(""),
+		"APP_ADDRESS=" + appAddress,
+		"WHASP_WEBHOOK_SECRET=" + rig.Secret,
+	}
+	return caddy, caddy.Start()
+}
