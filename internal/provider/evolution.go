@@ -189,7 +189,7 @@ func replaceAPIKey(r *Request, k *key, orNull bool) bool {
 	}
 	if !equalTokens([]byte(apikey.Str), k.shared) {
 		quoted, _ := json.Marshal(string(k.shared))
-		r.Body = slices.Concat(r.Body[:apikey.Index], quoted, r.Body[apikey.Index+len(apikey.Raw):])
+		r.Body = splice(r.Body, apikey, quoted)
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -168,5 +169,14 @@ func TestLiveRequestsFollowFromTheSignedBytes(t *testing.T) {
 				t.Errorf("%s as %s: got %+v", c.body, contentType, verdict)
 			}
 		}
+	}
+}
+
+func TestLookup(t *testing.T) {
+	body := []byte("\ufeff" + `{"n":9007199254740993,"s":"\u00e3","e":"","o":{"a": 1},"z":null}`)
+	for path, want := range map[string]string{
+		"n": "9007199254740993 true", "s": "ã true", "e": " true", "o": `{"a": 1} true`, "z": " false", "x": " false", "@pretty": " false",
+	} {
+		equal(t, path, strings.TrimSuffix(fmt.Sprintln(provider.Lookup(body, path)), "\n"), want)
 	}
 }

@@ -20,6 +20,8 @@ const byteOrderMark = "\ufeff"
 
 // key is a secret made ready for use: shared bytes, or an Ed25519 key.
 type key struct {
+	// secret is the text that the key was read from, which Diagnose tries to read in other ways.
+	secret  string
 	shared  []byte
 	public  ed25519.PublicKey
 	private ed25519.PrivateKey
@@ -34,7 +36,12 @@ func newKey(s scheme, secret string) (*key, error) {
 	if strings.ContainsFunc(secret, unicode.IsControl) {
 		return nil, errors.New("holds a line break or control character; give each secret as one line of UTF-8 text")
 	}
-	return s.parseKey(secret)
+	k, err := s.parseKey(secret)
+	if err != nil {
+		return nil, err
+	}
+	k.secret = secret
+	return k, nil
 }
 
 func trimSecret(secret string) string {

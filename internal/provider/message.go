@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -85,6 +86,32 @@ func firstField(m message, names ...string) string {
 		}
 	}
 	return ""
+}
+
+// replaceFields gives some of a form's fields another value, and leaves the rest byte for byte.
+func replaceFields(form string, matches func(name string) bool, value string) string {
+	fields := strings.Split(form, "&")
+	for i, field := range fields {
+		if name, _, _ := strings.Cut(field, "="); matches(unescape(name)) {
+			fields[i] = name + "=" + url.QueryEscape(value)
+		}
+	}
+	return strings.Join(fields, "&")
+}
+
+// setParameter sets every copy of a parameter, or adds it.
+func setParameter(query, name, value string) string {
+	found := false
+	query = replaceFields(query, func(n string) bool { found = found || n == name; return n == name }, value)
+	if found {
+		return query
+	}
+	return strings.TrimPrefix(query+"&", "&") + url.QueryEscape(name) + "=" + url.QueryEscape(value)
+}
+
+// splice returns a copy of a body with other JSON in the place of a value that was found in it.
+func splice(body []byte, value gjson.Result, other []byte) []byte {
+	return slices.Concat(body[:value.Index], other, body[value.Index+len(value.Raw):])
 }
 
 func unescape(escaped string) string {

@@ -24,6 +24,8 @@ type preset struct {
 
 	// split finds the items of a batch.
 	split splitter
+	// batchList is the top-level array through which the provider sends several events at once.
+	batchList string
 	// deliveryID is a header that names the POST. Each item of a batch gets a value of its own.
 	deliveryID string
 	// unknownShape is the advice for a body that split doesn't know, unless `chat` is set.

@@ -37,6 +37,7 @@ var presets = map[string]*preset{
 		kind:       []string{"event", "event_type", "type"},
 		receipts:   append([]string{"message.status"}, metaReceipts...),
 		split:      splitMeta,
+		batchList:  "entry",
 		deliveryID: "X-Hub-Delivery-Id",
 		unknownShape: "CRPRO Hub's normalized body is not documented, so its events have no chat and are not ordered; " +
 			"set `chat` to the path of the contact in the body, or switch the endpoint's payload_mode to meta_raw",
@@ -55,17 +56,19 @@ var presets = map[string]*preset{
 		time:       []string{"occurred_at"},
 		receipts:   append([]string{"message.status"}, metaReceipts...),
 		split:      splitMeta,
+		batchList:  "entry",
 		deliveryID: "X-Hub-Delivery-Id",
 		ack:        emptyOK,
 	},
 
 	"meta": {
-		scheme:   hubScheme,
-		options:  []string{"verify_token"},
-		receipts: metaReceipts,
-		split:    splitMeta,
-		greet:    greetMeta,
-		ack:      emptyOK,
+		scheme:    hubScheme,
+		options:   []string{"verify_token"},
+		receipts:  metaReceipts,
+		split:     splitMeta,
+		batchList: "entry",
+		greet:     greetMeta,
+		ack:       emptyOK,
 	},
 
 	"twilio": {
@@ -147,11 +150,12 @@ var presets = map[string]*preset{
 	},
 
 	"line": {
-		scheme:   &hmacScheme{families: []family{{signature: "X-Line-Signature"}}, content: bodyOnly, encoding: inBase64},
-		receipts: []string{"delivery"},
-		split:    splitLINE,
-		triage:   triageLINE,
-		ack:      emptyOK,
+		scheme:    &hmacScheme{families: []family{{signature: "X-Line-Signature"}}, content: bodyOnly, encoding: inBase64},
+		receipts:  []string{"delivery"},
+		split:     splitLINE,
+		batchList: "events",
+		triage:    triageLINE,
+		ack:       emptyOK,
 	},
 
 	"discord": {

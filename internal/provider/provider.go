@@ -38,6 +38,8 @@ type Provider struct {
 	// usual is where the preset looks, and custom where the config does.
 	usual, custom fields
 	receipts      []string
+	// idHeaders are the headers in which either looks for an id.
+	idHeaders []string
 	// scopedByPath is set where the proof says nothing of the body, so that several senders may share it: two
 	// Telegram bots count from the same numbers.
 	scopedByPath bool
@@ -81,6 +83,7 @@ func New(config Config) (*Provider, error) {
 	if p.custom, err = parseFields(config.ID, config.Type, config.Chat, config.Time); err != nil {
 		return nil, err
 	}
+	p.idHeaders = selectedHeaders(slices.Concat(preset.id, config.ID))
 	if isOff(config.Receipts) {
 		p.receipts = []string{}
 	} else if len(config.Receipts) > 0 {
@@ -155,15 +158,15 @@ func (p *preset) traits(s scheme) Traits {
 
 // Signer renews credentials for one upstream. It is safe for concurrent use.
 type Signer struct {
-	scheme scheme
-	keys   []*key
+	provider *Provider
+	keys     []*key
 }
 
 // Signer returns a signer for an app that verifies with secret. Without one it signs with the inbox's own: all of
 // them where the scheme carries several signatures, and otherwise the first.
 func (p *Provider) Signer(secret string) (*Signer, error) {
 	if secret == "" {
-		return &Signer{p.scheme, p.keys}, nil
+		return &Signer{p, p.keys}, nil
 	}
 	k, err := newKey(p.scheme, secret)
 	if err != nil {
@@ -172,7 +175,7 @@ func (p *Provider) Signer(secret string) (*Signer, error) {
 	if !k.canSign() && !slices.ContainsFunc(p.keys, func(own *key) bool { return k.public.Equal(own.public) }) {
 		return nil, errors.New("secret is a public key, which can't sign; give its private key, or remove it to pass the sender's signature on")
 	}
-	return &Signer{p.scheme, []*key{k}}, nil
+	return &Signer{p, []*key{k}}, nil
 }
 
 // Sign gives a request credentials that are valid at now, whether it had any before or not. It changes Header and
@@ -181,5 +184,5 @@ func (s *Signer) Sign(r *Request, now time.Time) error {
 	if r.Header == nil {
 		r.Header = http.Header{}
 	}
-	return s.scheme.sign(r, s.keys, now)
+	return s.provider.scheme.sign(r, s.keys, now)
 }

@@ -68,7 +68,7 @@ func CheckSelector(text string) error {
 
 var (
 	sourcePattern      = regexp.MustCompile(`^([A-Za-z]+):(.*)$`)
-	modifierPattern    = regexp.MustCompile(`(?:^|[^\\])@(\w+)`)
+	modifierPattern    = regexp.MustCompile(`(\\.)|@(\w+)`) // The first group steps over an escaped @.
 	indexPattern       = regexp.MustCompile(`\w\[\d+\]`)
 	placeholderPattern = regexp.MustCompile(`^\{[^,]*\}$`)
 	// The other modifiers recurse into the body, where deep nesting would overflow the stack and end the process.
@@ -87,10 +87,8 @@ func parseSelector(text string) (selector, error) {
 	case placeholderPattern.MatchString(text):
 		return nil, fmt.Errorf("selector %q is a placeholder; write a path such as data.chat, or header:Name", text)
 	}
-	for _, match := range modifierPattern.FindAllStringSubmatch(text, -1) {
-		if gjson.ModifierExists(match[1], nil) && !slices.Contains(flatModifiers, match[1]) {
-			return nil, fmt.Errorf("selector %q: @%s is not safe on deeply nested bodies; use a plain path", text, match[1])
-		}
+	if modifier := recursiveModifier(text); modifier != "" {
+		return nil, fmt.Errorf("selector %q: @%s is not safe on deeply nested bodies; use a plain path", text, modifier)
 	}
 	if text[0] == '[' { // A gjson multipath joins several values into one.
 		return func(m message) string {
@@ -101,6 +99,44 @@ func parseSelector(text string) (selector, error) {
 		}, nil
 	}
 	return func(m message) string { return first(m.body, text) }, nil
+}
+
+func recursiveModifier(path string) string {
+	if !strings.Contains(path, "@") {
+		return ""
+	}
+	for _, match := range modifierPattern.FindAllStringSubmatch(path, -1) {
+		if gjson.ModifierExists(match[2], nil) && !slices.Contains(flatModifiers, match[2]) {
+			return match[2]
+		}
+	}
+	return ""
+}
+
+// Lookup returns a copy of what is at a gjson path in a body: a string's text, or the JSON of anything else. It
+// finds nothing for null, or for a path that CheckSelector calls unsafe.
+func Lookup(body []byte, path string) (string, bool) {
+	if recursiveModifier(path) != "" {
+		return "", false
+	}
+	switch value := gjson.Get(newMessage(nil, body).body, path); value.Type {
+	case gjson.Null:
+		return "", false
+	case gjson.String:
+		return strings.Clone(value.Str), true
+	default:
+		return strings.Clone(value.Raw), true
+	}
+}
+
+// selectedHeaders returns the headers that some selectors read.
+func selectedHeaders(texts []string) (names []string) {
+	for _, text := range texts {
+		if source, name, _ := strings.Cut(text, ":"); strings.EqualFold(source, "header") {
+			names = append(names, textproto.CanonicalMIMEHeaderKey(name))
+		}
+	}
+	return names
 }
 
 func parseSourced(text, source, name string) (selector, error) {

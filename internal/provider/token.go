@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/textproto"
-	"net/url"
 	"strings"
 	"time"
 )
@@ -134,22 +133,4 @@ func (s *tokenScheme) headers() []string {
 		return nil
 	}
 	return []string{s.header}
-}
-
-// setParameter sets every copy of a parameter, or adds it, and leaves the rest of the query byte for byte.
-func setParameter(query, name, value string) string {
-	var fields []string
-	if query != "" {
-		fields = strings.Split(query, "&")
-	}
-	found := false
-	for i, field := range fields {
-		if rawName, _, _ := strings.Cut(field, "="); unescape(rawName) == name {
-			fields[i], found = rawName+"="+url.QueryEscape(value), true
-		}
-	}
-	if !found {
-		fields = append(fields, url.QueryEscape(name)+"="+url.QueryEscape(value))
-	}
-	return strings.Join(fields, "&")
 }
