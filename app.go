@@ -19,6 +19,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/intake"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
@@ -43,7 +44,13 @@ type App struct {
 	// Where events are kept. Default: a bolt store in Caddy's data directory.
 	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=webhook_inbox.stores inline_key=module"`
 
+	// A URL that gets alerts as JSON POSTs, in the form that Slack's incoming webhooks take. Default: none.
+	Alert string `json:"alert,omitempty"`
+
 	ctx         caddy.Context
+	events      *caddyevents.App
+	alertURL    string
+	inboxes     map[string]*intake.Inbox
 	log         *zap.Logger
 	store       storeModule
 	config      engine.Config
@@ -66,7 +73,7 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 func (a *App) Provision(ctx caddy.Context) error {
 	a.ctx, a.log = ctx, ctx.Logger()
 	a.config = engine.Config{Queues: map[event.Queue]*delivery.Config{}, Retention: map[string]store.Retention{}}
-	a.definitions = map[string]string{}
+	a.inboxes, a.definitions = map[string]*intake.Inbox{}, map[string]string{}
 	a.settled = make(chan struct{})
 	a.settle = sync.OnceFunc(func() { close(a.settled) })
 
@@ -79,18 +86,23 @@ func (a *App) Provision(ctx caddy.Context) error {
 	}
 	var ok bool
 	if a.store, ok = module.(storeModule); !ok {
-		return fmt.Errorf("%T is not one of the inbox's stores: use bolt", module)
+		return fmt.Errorf("%T is not one of the inbox's stores: use bolt or postgres", module)
 	}
 
 	events, err := ctx.App("events")
 	if err != nil {
 		return fmt.Errorf("loading the events app: %w", err)
 	}
-	return events.(*caddyevents.App).On("stopping", onStopping{a})
+	a.events = events.(*caddyevents.App)
+	if err := a.provisionMonitoring(ctx); err != nil {
+		return err
+	}
+	return a.events.On("stopping", onStopping{a})
 }
 
 // register adds an inbox. Caddy provisions a site once for each of its listeners, so exact duplicates are one inbox.
-func (a *App) register(name, definition string, retention store.Retention, queues map[event.Queue]*delivery.Config) error {
+func (a *App) register(inbox *intake.Inbox, definition string, retention store.Retention, queues map[event.Queue]*delivery.Config) error {
+	name := inbox.Name
 	if known, ok := a.definitions[name]; ok {
 		if known != definition {
 			return errors.New("another inbox has this name, and stored events belong to a name: " +
@@ -98,7 +110,7 @@ func (a *App) register(name, definition string, retention store.Retention, queue
 		}
 		return nil
 	}
-	a.definitions[name] = definition
+	a.inboxes[name], a.definitions[name] = inbox, definition
 	a.config.Retention[name] = retention
 	maps.Copy(a.config.Queues, queues)
 	return nil
@@ -128,6 +140,8 @@ func (a *App) Start() error {
 				return
 			}
 		}
+		poll.Stop()
+		processMonitor.Watch(ctx, a.watched(shared.engine))
 	})
 	return nil
 }
@@ -164,7 +178,7 @@ func (a *App) engineFor(inbox string) *engine.Engine {
 	}
 	shared := a.shared.Load()
 	if a.retired.Load() {
-		if active := activeApp(); active != nil && active.definitions[inbox] != "" {
+		if active := activeApp(); active != nil && active.inboxes[inbox] != nil {
 			shared = active.shared.Load()
 		}
 	}

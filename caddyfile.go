@@ -28,6 +28,7 @@ func init() {
 //		store bolt [<path>] {
 //			max_size <bytes>
 //		}
+//		alert <url>
 //	}
 func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 	d.Next()
@@ -39,7 +40,8 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 	}
 	app := new(App)
 	err := readBlock(d, options{
-		"store": {usage: "bolt [<path>]", read: func(d *caddyfile.Dispenser) error {
+		"alert": word(&app.Alert, "<url>").checked(app.checkAlert),
+		"store": {usage: "bolt [<path>]` or `store postgres <dsn>", read: func(d *caddyfile.Dispenser) error {
 			if !d.NextArg() {
 				return errUsage
 			}
@@ -184,6 +186,7 @@ func (h *Handler) readProvider(d *caddyfile.Dispenser) error {
 //		backoff <first> [<longest>]
 //		strict
 //		max_age <duration>
+//		match { <matchers> }
 //		header_up [+|-]<field> [<value|regexp> [<replacement>]]
 //		transport http { … }
 //	}
@@ -202,6 +205,7 @@ func (h *Handler) readUpstream(d *caddyfile.Dispenser) error {
 		"backoff":     {usage: "<first wait> [<longest wait>]", read: u.readBackoff},
 		"strict":      flag(&u.Strict),
 		"max_age":     duration(&u.MaxAge),
+		"match":       option{usage: "{ <matchers> }", read: u.readMatch}.repeatable(),
 		"header_up":   option{usage: "[+|-]<field> [<value|regexp> [<replacement>]]", read: u.readHeaderUp}.repeatable(),
 		"transport":   {usage: "http { … }", read: u.readTransport},
 	})
@@ -221,6 +225,20 @@ func (u *Upstream) readBackoff(d *caddyfile.Dispenser) (err error) {
 		u.Backoff.Longest, err = parseDuration(args[1])
 	}
 	return err
+}
+
+func (u *Upstream) readMatch(d *caddyfile.Dispenser) error {
+	segment := d.NewFromNextSegment()
+	segment.Next()
+	set, err := caddyhttp.ParseCaddyfileNestedMatcherSet(segment)
+	if err != nil {
+		return err
+	}
+	if len(set) == 0 {
+		return errUsage
+	}
+	u.MatchRaw = append(u.MatchRaw, set)
+	return nil
 }
 
 func (u *Upstream) readHeaderUp(d *caddyfile.Dispenser) error {

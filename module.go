@@ -59,13 +59,14 @@ type Handler struct {
 	// How long ids are kept, to recognise repeats. Default: 14d.
 	Remember caddy.Duration `json:"remember,omitempty"`
 
-	// How long delivered events are kept. Pending and dead ones are never removed by age. Default: 72h.
+	// How long delivered and ignored events are kept. Pending and dead ones are never removed by age. Default: 72h.
 	Retain caddy.Duration `json:"retain,omitempty"`
 
 	// The apps that get the events. At least one is required.
 	Upstreams []*Upstream `json:"upstreams,omitempty"`
 
-	inbox *intake.Inbox
+	inbox  *intake.Inbox
+	router router
 }
 
 // CaddyModule returns the Caddy module information.
@@ -113,7 +114,9 @@ func (h *Handler) provision(ctx caddy.Context) error {
 		Remember:     retention.Remember,
 		WaitForReply: verifier.Traits().WaitForReply,
 		Engine:       func() *engine.Engine { return app.engineFor(h.Name) },
+		Route:        h.router.routeStored,
 		Memory:       bodyMemory,
+		Monitor:      processMonitor.Intake(h.Name),
 		Log:          processLog.With(zap.String("inbox", h.Name)),
 	}
 	if h.WaitForReply != nil {
@@ -127,12 +130,12 @@ func (h *Handler) provision(ctx caddy.Context) error {
 			return fmt.Errorf("upstream %q: %w", upstream.name(), err)
 		}
 		if i == 0 {
-			h.inbox.First, config.Replies = caller, h.inbox.WaitForReply > 0
+			h.inbox.First, h.inbox.FirstName, config.Replies = caller, upstream.name(), h.inbox.WaitForReply > 0
 		}
-		h.inbox.Upstreams = append(h.inbox.Upstreams, upstream.name())
+		h.router.add(upstream)
 		queues[event.Queue{Inbox: h.Name, Upstream: upstream.name()}] = config
 	}
-	return app.register(h.Name, string(definition), retention, queues)
+	return app.register(h.inbox, string(definition), retention, queues)
 }
 
 // check finds the mistakes that need no secret or file to be seen. The Caddyfile runs it too, to give them a line.
@@ -203,6 +206,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		origin.URL = original.URL
 	}
 	origin.TrustedProxy, _ = caddyhttp.GetVar(r.Context(), caddyhttp.TrustedProxyVarKey).(bool)
+	origin.Route = h.router.forRequest(r)
 	h.inbox.Serve(w, r, origin)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
@@ -104,6 +105,8 @@ type sharedStore struct {
 	follows  *App
 }
 
+func notExiting() bool { return !caddy.Exiting() }
+
 func (r *storeRegistry) acquire(module storeModule) (*sharedStore, error) {
 	location, err := module.location()
 	if err != nil {
@@ -113,8 +116,9 @@ func (r *storeRegistry) acquire(module storeModule) (*sharedStore, error) {
 	defer r.mu.Unlock()
 	shared := r.open[location]
 	if shared == nil {
-		notExiting := func() bool { return !caddy.Exiting() }
-		shared = &sharedStore{location: location, engine: engine.Start(module.open(location), processLog, notExiting)}
+		shared = &sharedStore{location: location, engine: engine.Start(module.open(location), delivery.Shared{
+			Log: processLog, Open: notExiting,
+		})}
 		r.open[location] = shared
 	}
 	shared.users++

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
@@ -59,11 +60,17 @@ type Upstream struct {
 	// An event that has waited longer than this is set aside unsent. Default: none.
 	MaxAge caddy.Duration `json:"max_age,omitempty"`
 
+	// The upstream gets only the events that match one of these sets, judged at acceptance. Matchers can use
+	// `{inbox.type}`, `{inbox.chat}`, `{inbox.id}` and `{inbox.body.<path>}`. Default: every event.
+	MatchRaw caddyhttp.RawMatcherSets `json:"match,omitempty" caddy:"namespace=http.matchers"`
+
 	// Changes to each request's headers, made after it is signed.
 	HeaderUp *headers.HeaderOps `json:"header_up,omitempty"`
 
 	// How to connect, as in `reverse_proxy`.
 	Transport *Transport `json:"transport,omitempty"`
+
+	matchers caddyhttp.MatcherSets
 }
 
 // Backoff is a wait that triples after each failure. Jitter only shortens it.
@@ -130,7 +137,7 @@ func (u *Upstream) provision(ctx caddy.Context, settings *Verifier, verifier *pr
 
 	policy := u.policy()
 	caller := &forward.Upstream{Timeout: cmp.Or(time.Duration(u.Timeout), defaultTimeout)}
-	if caller.Address, err = forward.ParseAddress(addressText); err != nil {
+	if caller.Address, err = forward.ParseAddress(trimSaved(addressText)); err != nil {
 		return nil, nil, err
 	}
 	if caller.Signer, err = verifier.Signer(secret); err != nil {
@@ -142,6 +149,9 @@ func (u *Upstream) provision(ctx caddy.Context, settings *Verifier, verifier *pr
 	}
 	if err := u.HeaderUp.Provision(ctx); err != nil {
 		return nil, nil, fmt.Errorf("header_up: %w", err)
+	}
+	if err := u.loadMatchers(ctx); err != nil {
+		return nil, nil, fmt.Errorf("match: %w", err)
 	}
 	if u.HeaderUp != nil || transport.hasPlaceholders() {
 		caller.Prepare = u.applyPlaceholders

@@ -112,3 +112,8 @@ func resolve(option, value string) (string, error) {
 	}
 	return resolved, nil
 }
+
+// trimSaved drops what an editor may have put around a value in a file.
+func trimSaved(value string) string {
+	return strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF"))
+}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	"go.uber.org/zap"
-
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
@@ -38,12 +36,13 @@ type Config struct {
 	Retention map[string]store.Retention
 }
 
-// Start takes over a store. Nothing is delivered or swept before Configure, and no call starts while open is false.
-func Start(st store.Store, log *zap.Logger, open func() bool) *Engine {
+// Start takes over a store. Nothing is delivered or swept before Configure. The engine sets shared.Budget.
+func Start(st store.Store, shared delivery.Shared) *Engine {
+	shared.Budget = delivery.NewBudget(deliveryMemory)
 	ctx, cancel := context.WithCancel(context.Background())
 	e := &Engine{
 		Store:        st,
-		shared:       delivery.Shared{Log: log, Budget: delivery.NewBudget(deliveryMemory), Open: open},
+		shared:       shared,
 		reconfigured: make(chan struct{}, 1),
 		stopSweeping: cancel,
 		dispatchers:  map[event.Queue]*delivery.Dispatcher{},

@@ -3,7 +3,6 @@
 package intake
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"net/url"
@@ -13,12 +12,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/forward"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
 // Inbox takes one sender's webhooks.
@@ -31,15 +29,17 @@ type Inbox struct {
 	// WaitForReply is how long a provider's request is held for the first upstream's answer.
 	WaitForReply time.Duration
 
-	// Upstreams name the queues that each event joins.
-	Upstreams []string
-	// First is the first of them, which also gets the requests that are put to the app live.
-	First *forward.Upstream
+	// Route names the upstreams that want an event.
+	Route func(*event.Event) []string
+	// First is the first upstream, whose replies are passed back. It also gets the requests that are put to the app live.
+	First     *forward.Upstream
+	FirstName string
 
 	// Engine returns where events go at this moment, or nil if there is nowhere.
-	Engine func() *engine.Engine
-	Memory *Memory
-	Log    *zap.Logger
+	Engine  func() *engine.Engine
+	Memory  *Memory
+	Monitor *monitor.Intake
+	Log     *zap.Logger
 
 	advised sync.Map // advice that was logged already
 }
@@ -48,6 +48,8 @@ type Inbox struct {
 type Origin struct {
 	URL          *url.URL
 	TrustedProxy bool
+	// Route, if set, replaces the inbox's with one that can see the request itself.
+	Route func(*event.Event) []string
 }
 
 // Serve answers one request. It takes over the request's headers.
@@ -92,6 +94,9 @@ func (in *Inbox) receive(w http.ResponseWriter, r *http.Request, origin Origin) 
 		return nil, providerRefusal(err)
 	}
 	in.advise(verdict.Advice)
+	if len(verdict.Items) > 0 {
+		in.Monitor.Verified(now, verdict.Secret)
+	}
 	if verdict.Answer != nil {
 		return func() provider.Answer { return *verdict.Answer }, nil
 	}
@@ -108,7 +113,10 @@ func (in *Inbox) receive(w http.ResponseWriter, r *http.Request, origin Origin) 
 	if verdict.Live {
 		return in.live(r, whole, verdict), nil
 	}
-	return in.commit(r.Context(), in.arrivals(whole, verdict.Items))
+	if origin.Route == nil {
+		origin.Route = in.Route
+	}
+	return in.commit(r.Context(), in.arrivals(whole, verdict.Items, origin.Route))
 }
 
 func (in *Inbox) isOwnDelivery(r *http.Request) bool {
@@ -131,54 +139,3 @@ func (in *Inbox) advise(advice string) {
 		in.Log.Warn(advice)
 	}
 }
-
-// arrivals makes one event of each item in a request.
-func (in *Inbox) arrivals(whole event.Event, items []provider.Item) []store.Arrival {
-	arrivals := make([]store.Arrival, len(items))
-	for i, item := range items {
-		arrivals[i] = store.Arrival{Event: eventOf(whole, item), Key: item.Key, Remember: in.Remember, Upstreams: in.Upstreams}
-	}
-	return arrivals
-}
-
-func eventOf(ev event.Event, item provider.Item) *event.Event {
-	ev.ID, ev.Type, ev.Chat, ev.Time, ev.Receipt = item.ID, item.Type, item.Chat, item.Time, item.Receipt
-	ev.Request.Body = item.Body
-	return &ev
-}
-
-func (in *Inbox) commit(ctx context.Context, arrivals []store.Arrival) (reply, *refusal) {
-	eng := in.Engine()
-	if eng == nil {
-		return nil, in.storeRefusal(store.ErrClosed)
-	}
-	var waiter *delivery.Waiter
-	if in.WaitForReply > 0 && len(arrivals) == 1 {
-		// Before the commit, since the app may answer before Append returns.
-		if first := eng.Dispatcher(event.Queue{Inbox: in.Name, Upstream: in.Upstreams[0]}); first != nil {
-			waiter = first.ExpectReply(arrivals[0].Event)
-		}
-	}
-	// A sender that hangs up may never send again, so its event is stored all the same.
-	err := eng.Store.Append(context.WithoutCancel(ctx), arrivals)
-	if waiter != nil && (err != nil || arrivals[0].Repeat) {
-		waiter.Cancel()
-		waiter = nil
-	}
-	if err != nil {
-		return nil, in.storeRefusal(err)
-	}
-	if waiter == nil {
-		return in.ack, nil
-	}
-	seq := arrivals[0].Event.Seq
-	return func() provider.Answer {
-		defer waiter.Cancel()
-		if reply := waiter.Wait(ctx, seq, in.WaitForReply); reply != nil {
-			return passBack(reply)
-		}
-		return in.Ack
-	}, nil
-}
-
-func (in *Inbox) ack() provider.Answer { return in.Ack }

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
@@ -48,6 +49,9 @@ func (in *Inbox) retryStatus() int {
 // refuse writes the status itself. An error returned to Caddy would be logged with the request's tokens, and
 // handle_errors could turn it into a 200.
 func (in *Inbox) refuse(w http.ResponseWriter, r *http.Request, why *refusal) {
+	in.Monitor.Refused(monitor.Refusal{
+		Reason: why.reason, Status: why.status, Detail: why.detail, RemoteAddr: r.RemoteAddr, ClockDifference: why.skew.Seconds(),
+	})
 	level := zapcore.WarnLevel
 	switch why.status {
 	case http.StatusMethodNotAllowed:

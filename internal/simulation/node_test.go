@@ -17,6 +17,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/forward"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/intake"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/simulation/memstore"
@@ -56,9 +57,10 @@ func startNode(t *testing.T, st store.Store, book *ledger, app *app) *node {
 	if err != nil {
 		t.Fatal(err)
 	}
-	n.engine = engine.Start(watchedStore{st, n}, zap.NewNop(), func() bool { return true })
+	n.engine = engine.Start(watchedStore{st, n}, delivery.Shared{Log: zap.NewNop()})
 	n.inbox = &intake.Inbox{
-		Name: queue.Inbox, Upstreams: []string{queue.Upstream}, Provider: sender, Ack: sender.Traits().Ack,
+		Name: queue.Inbox, Provider: sender, Ack: sender.Traits().Ack, Monitor: monitor.New().Intake(queue.Inbox),
+		Route:   func(*event.Event) []string { return []string{queue.Upstream} },
 		MaxBody: 1 << 20, Remember: engine.DefaultRetention.Remember,
 		Engine: func() *engine.Engine { return n.engine }, Memory: intake.NewMemory(), Log: zap.NewNop(),
 	}

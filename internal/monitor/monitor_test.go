@@ -1,0 +1,258 @@
+package monitor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+var bot = event.Queue{Inbox: "bot", Upstream: "default"}
+
+// scene is a watched store on a fake clock.
+type scene struct {
+	*Monitor
+	t      *testing.T
+	unload func()
+
+	mu       sync.Mutex
+	queue    store.QueueStats
+	full     bool
+	broken   error
+	outvoted bool
+	alerts   []Alert
+}
+
+func inScene(t *testing.T, play func(*scene)) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &scene{Monitor: New(), t: t, queue: store.QueueStats{Queue: bot}}
+		s.load()
+		defer func() { s.unload() }()
+		play(s)
+	})
+}
+
+func (s *scene) load() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		s.Watch(ctx, &Watched{
+			Stats: func(context.Context) (stats store.Stats, err error) {
+				s.set(func() { stats, err = store.Stats{Queues: []store.QueueStats{s.queue}, Full: s.full}, s.broken })
+				return stats, err
+			},
+			Inboxes:            []string{bot.Inbox},
+			DeliveredElsewhere: func(event.Queue) bool { return false },
+			Claim: func(context.Context, string, time.Duration) (won bool) {
+				s.set(func() { won = !s.outvoted })
+				return won
+			},
+			Emit: func(alert Alert) { s.set(func() { s.alerts = append(s.alerts, alert) }) },
+		})
+	})
+	s.unload = func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+func (s *scene) set(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+func (s *scene) backlog(events int) {
+	s.set(func() {
+		s.queue.Counts[event.Pending], s.queue.OldestPending = events, time.Time{}
+		if events > 0 {
+			s.queue.OldestPending = time.Now()
+		}
+	})
+}
+
+// expect lets time pass, and checks which alerts came since the last call.
+func (s *scene) expect(after time.Duration, kinds ...string) (alerts []Alert) {
+	s.t.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	s.set(func() { alerts, s.alerts = s.alerts, nil })
+	if !slices.EqualFunc(alerts, kinds, func(a Alert, kind string) bool { return a.Kind == kind }) {
+		s.t.Fatalf("got alerts %+v; want %v", alerts, kinds)
+	}
+	return alerts
+}
+
+func TestAnOutageIsTwoMessagesEvenAcrossReloads(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.backlog(1000)
+		s.Observe(delivery.Observation{Queue: bot, Result: "unreachable", Outage: schedule.OutageBegan})
+		s.expect(10*time.Second, "outage_began")
+		s.unload()
+		s.load()
+		s.expect(2 * time.Hour)
+		s.Observe(delivery.Observation{Queue: bot, Result: resultDelivered, Outage: schedule.OutageEnded})
+		s.expect(time.Minute, "outage_ended")
+		s.backlog(0)
+		s.expect(time.Hour)
+	})
+}
+
+func TestARestartOfTheAppIsNoNewsAndFlappingIsLittle(t *testing.T) {
+	inScene(t, func(s *scene) {
+		down := func(d time.Duration) {
+			s.backlog(1)
+			s.Observe(delivery.Observation{Queue: bot, Outage: schedule.OutageBegan})
+			time.Sleep(d)
+			s.Observe(delivery.Observation{Queue: bot, Outage: schedule.OutageEnded})
+			s.backlog(0)
+			time.Sleep(10 * time.Second)
+		}
+		down(3 * time.Second)
+		s.expect(0)
+		for range 10 {
+			down(15 * time.Second)
+		}
+		s.expect(0, "outage_began", "outage_ended")
+	})
+}
+
+func TestAnOldBacklogIsToldOnce(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.backlog(7)
+		s.expect(oldBacklog - time.Second)
+		if got := s.expect(time.Hour, "backlog_old")[0]; got.Count != 7 || got.Inbox != bot.Inbox {
+			t.Errorf("got %+v", got)
+		}
+		s.backlog(0)
+		s.expect(time.Hour, "backlog_cleared")
+	})
+}
+
+func TestDeathsAreGroupedAndAllCounted(t *testing.T) {
+	inScene(t, func(s *scene) {
+		for range 500 {
+			s.Observe(delivery.Observation{Queue: bot, Died: 1})
+			time.Sleep(time.Second)
+		}
+		alerts := s.expect(time.Hour, "event_died", "event_died")
+		if sum := alerts[0].Count + alerts[1].Count; sum != 500 {
+			t.Errorf("the alerts tell of %d deaths", sum)
+		}
+	})
+}
+
+func TestSignaturesThatKeepFailing(t *testing.T) {
+	inScene(t, func(s *scene) {
+		in := s.Intake(bot.Inbox)
+		forgery := Refusal{Reason: "mismatch", Status: http.StatusUnauthorized}
+		for range 100 {
+			in.Refused(forgery)
+			time.Sleep(time.Minute)
+			in.Verified(time.Now(), 0)
+		}
+		s.expect(0)
+		for range 100 {
+			in.Refused(forgery)
+			time.Sleep(time.Minute)
+		}
+		s.expect(0, "signatures_failing")
+		in.Verified(time.Now(), 1)
+		s.expect(time.Minute, "signatures_passing")
+
+		if got := s.Refusals(); len(got) != 1 || got[0].Count != 200 || got[0].Last.Sub(got[0].First) != 199*time.Minute {
+			t.Errorf("refusals: %+v", got)
+		}
+		if got := s.Inbox(bot.Inbox); got.LastSecret != 2 {
+			t.Errorf("activity: %+v", got)
+		}
+	})
+}
+
+func TestAFullAndABrokenStore(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.set(func() { s.full = true })
+		s.expect(time.Hour, "store_full")
+		s.set(func() { s.broken = errors.New("sync failed") })
+		s.expect(time.Hour, "store_broken")
+		s.set(func() { s.full, s.broken = false, nil })
+		s.expect(time.Hour, "store_recovered", "store_has_room")
+	})
+}
+
+func TestWhatAnotherNodeHasToldIsNotToldAgain(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.set(func() { s.full, s.outvoted = true, true })
+		s.expect(time.Hour)
+		s.set(func() { s.full = false })
+		s.expect(time.Hour)
+	})
+}
+
+func TestSamplesAreRatesAndBounded(t *testing.T) {
+	inScene(t, func(s *scene) {
+		s.expect(time.Hour)
+		s.backlog(3)
+		for range 10 {
+			s.Observe(delivery.Observation{Queue: bot, Result: resultDelivered, Waited: time.Second})
+		}
+		s.expect(Interval)
+		samples := s.Samples()
+		last := samples[len(samples)-1]
+		if len(samples) != keptSamples || last.Delivered != 10/Interval.Seconds() || last.DeliverySeconds != 1 || last.Pending != 3 {
+			t.Errorf("%d samples, ending in %+v", len(samples), last)
+		}
+	})
+}
+
+func TestAlertsArePostedTogetherAndKeptUntilTaken(t *testing.T) {
+	type message struct {
+		Text   string
+		Alerts []Alert
+	}
+	statuses, messages := make(chan int, 2), make(chan message, 2)
+	statuses <- http.StatusFound
+	statuses <- http.StatusOK
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var m message
+		if err := json.NewDecoder(r.Body).Decode(&m); err != nil {
+			t.Error(err)
+		}
+		messages <- m
+		w.Header().Set("Location", "/elsewhere")
+		w.WriteHeader(<-statuses)
+	}))
+	core, logs := observer.New(zap.InfoLevel)
+	watched := &Watched{AlertURL: server.URL + "/hunter2", Log: zap.New(core)}
+
+	var box outbox
+	box.send(t.Context(), watched, slices.Repeat([]Alert{{Text: "<!channel>"}}, 200))
+	<-messages
+	box.retryAt = time.Time{}
+	box.send(t.Context(), watched, nil)
+	if m := <-messages; len(m.Alerts) != 200 || !strings.Contains(m.Text, "190 more") || strings.Contains(m.Text, "<") || box.unsent != nil {
+		t.Errorf("the second try sent %d alerts as %q, and left %d", len(m.Alerts), m.Text, len(box.unsent))
+	}
+
+	server.Close()
+	box.send(t.Context(), watched, []Alert{{}})
+	if logs.Len() != 2 || strings.Contains(fmt.Sprint(logs.All()[1].ContextMap()), "hunter2") {
+		t.Errorf("logged %v; want two failures, without the URL", logs.All())
+	}
+}
