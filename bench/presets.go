@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/ed25519"
 	"encoding/hex"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -68,7 +69,7 @@ func requestOf(ev *load.Event, url string) provider.Request {
 
 // presetIntake times intake alone: requests are signed ahead, and the app answers only once all are acknowledged.
 func presetIntake(b *bench) ([]row, error) {
-	const eventsPerSecond = 10_000 // of the set duration
+	const eventsPerSecond = 3200 // of the set duration
 	intake := func(st *station) (result, error) {
 		batch, err := st.client.Prepare(max(1, int(eventsPerSecond*b.duration.Seconds())/st.setup.Senders))
 		if err != nil {
@@ -102,7 +103,11 @@ func presetIntake(b *bench) ([]row, error) {
 			return nil, err
 		}
 		for i, p := range group {
-			rows = append(rows, ratio("Intake of `"+p.name+"`, against `standard`", perSecond, sides[i+1][answered], sides[0][answered], atLeast(0.7, 0)))
+			work := "Intake of `" + p.name + "`, against `standard`"
+			if cpu := sides[i+1][cpuEach].over(sides[0][cpuEach]).median(); !math.IsNaN(cpu) {
+				work += " (CPU " + figure(cpu) + times + ")"
+			}
+			rows = append(rows, ratio(work, perSecond, sides[i+1][answered], sides[0][answered], atLeast(0.7, 0)))
 		}
 	}
 	return rows, nil
