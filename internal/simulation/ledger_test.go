@@ -25,6 +25,7 @@ type ledger struct {
 	story   []string
 	tally   tally
 	entries map[string]*entry
+	bySeq   map[uint64]*entry
 	chats   map[string][]*entry // in the order accepted
 	calls   map[*call]bool
 	config  config
@@ -40,7 +41,6 @@ type tally map[string]int
 type entry struct {
 	*webhook
 	acceptedAt time.Time
-	seq        uint64
 	// state is as committed. Taken is set from the app's 2xx until a process ends without committing it.
 	state event.State
 	taken bool
@@ -59,7 +59,8 @@ type call struct {
 func newLedger(t *testing.T, seed uint64) *ledger {
 	return &ledger{
 		t: t, seed: seed, began: time.Now(),
-		tally: tally{}, entries: map[string]*entry{}, chats: map[string][]*entry{}, calls: map[*call]bool{},
+		tally: tally{}, entries: map[string]*entry{}, bySeq: map[uint64]*entry{},
+		chats: map[string][]*entry{}, calls: map[*call]bool{},
 	}
 }
 
@@ -89,6 +90,9 @@ func (l *ledger) count(what string) {
 func (l *ledger) configured(c config) {
 	defer l.lock()()
 	l.write("config: %+v, parked %v", c.policy, c.parked)
+	if c.parked {
+		c.policy = l.config.policy // calls in flight are still judged by it
+	}
 	l.config, l.configs = c, append(l.configs, c)
 }
 
@@ -113,6 +117,12 @@ func (l *ledger) withdraw(w *webhook) {
 	l.chats[w.chat] = l.chats[w.chat][:len(l.chats[w.chat])-1]
 	l.tally["events"]--
 	l.tally["refusals"]++
+}
+
+// numbered comes before any outcome of the event, since a call takes time.
+func (l *ledger) numbered(id string, seq uint64) {
+	defer l.lock()()
+	l.bySeq[seq] = l.entries[id]
 }
 
 func (l *ledger) callBegan(id string) *call {
@@ -197,14 +207,15 @@ func (l *ledger) failed(e *entry) {
 	e.mayDie = evidence && e.evidence >= 2 && e.failures >= l.config.policy.Attempts && !l.config.policy.Strict
 }
 
-func (l *ledger) committed(id string, outcome store.Outcome) {
+func (l *ledger) committed(outcome store.Outcome) {
 	defer l.lock()()
-	e := l.entries[id]
+	e := l.bySeq[outcome.Seq]
 	if e == nil {
-		l.breach("promise 1: the store holds %s, which was never accepted", id)
+		l.breach("promise 1: the store holds event %d, which was never accepted", outcome.Seq)
 		return
 	}
-	e.seq, e.state = outcome.Seq, outcome.State
+	id := e.id
+	e.state = outcome.State
 	switch {
 	case e.state == event.Delivered && !e.taken:
 		l.breach("promise 2: %s is marked delivered, but the app never took it", id)
@@ -271,11 +282,11 @@ func (l *ledger) audit(st store.Store) {
 		l.breach("promise 2: the store has %+v (%v); want counts of %v", stats.Queues, err, want)
 	}
 	defer l.lock()()
-	for _, e := range l.entries {
+	for seq, e := range l.bySeq {
 		if e.state != event.Dead {
 			continue
 		}
-		if ev, _, err := st.Read(context.Background(), e.seq, 1<<20); err != nil || !bytes.Equal(ev.Request.Body, e.body()) {
+		if ev, _, err := st.Read(context.Background(), seq, 1<<20); err != nil || !bytes.Equal(ev.Request.Body, e.body()) {
 			l.breach("promise 2: dead event %s is not whole (%v)", e.id, err)
 		}
 	}

@@ -94,7 +94,7 @@ func (n *node) stop(grace time.Duration) (inTime bool) {
 	return ctx.Err() == nil
 }
 
-// watchedStore tells the ledger of each outcome that is committed.
+// watchedStore tells the ledger what is committed.
 type watchedStore struct {
 	store.Store
 	node *node
@@ -102,23 +102,26 @@ type watchedStore struct {
 
 func (s watchedStore) Lead(ctx context.Context, q event.Queue, feed func([]store.Waiting)) (store.Term, error) {
 	term, err := s.Store.Lead(ctx, q, feed)
-	return watchedTerm{term, s}, err
+	return watchedTerm{term, s.node}, err
+}
+
+func (s watchedStore) Append(ctx context.Context, arrivals []store.Arrival) error {
+	err := s.Store.Append(ctx, arrivals)
+	if ev := arrivals[0].Event; err == nil {
+		s.node.book.numbered(ev.ID, ev.Seq)
+	}
+	return err
 }
 
 type watchedTerm struct {
 	store.Term
-	store watchedStore
+	node *node
 }
 
 func (t watchedTerm) Record(outcome store.Outcome, done func(error)) {
-	ev, _, readErr := t.store.Read(context.Background(), outcome.Seq, 0)
 	t.Term.Record(outcome, func(err error) {
-		if node := t.store.node; err == nil && !node.dead.Load() {
-			if readErr != nil {
-				node.book.breach("event %d can't be read: %v", outcome.Seq, readErr)
-			} else {
-				node.book.committed(ev.ID, outcome)
-			}
+		if node := t.node; err == nil && !node.dead.Load() {
+			node.book.committed(outcome)
 		}
 		done(err)
 	})

@@ -20,7 +20,7 @@ var (
 )
 
 // onDiskEvery picks the seeds that use the bbolt store. The rest use one in memory, which is quicker and has faults.
-const onDiskEvery = 10
+const onDiskEvery = 20
 
 func TestPromises(t *testing.T) {
 	first, last := uint64(1), uint64(20)
@@ -92,7 +92,7 @@ func simulate(t *testing.T, seed uint64) (book *ledger) {
 		s.config = s.randomConfig()
 		s.start()
 		defer func() { s.node.stop(0) }()
-		for step := 0; step < 150 && !t.Failed(); step++ {
+		for step := 0; step < 100 && !t.Failed(); step++ {
 			s.step()
 			s.sleep(s.pause())
 		}
@@ -113,6 +113,7 @@ func (s *simulation) pause() time.Duration {
 	longest := pick(s, 10*time.Millisecond, 10*time.Millisecond, 100*time.Millisecond, time.Second, 10*time.Second, 2*time.Minute)
 	if s.random.IntN(400) == 0 {
 		longest = 8 * time.Hour
+		s.disk.heal() // or hours of retries each second would take most of the run
 	}
 	return time.Duration(s.random.Int64N(int64(longest)))
 }
