@@ -104,6 +104,9 @@ func (h *harness) start() {
 // stop ends Caddy cleanly, which excuses no repeat.
 func (h *harness) stop() {
 	h.t.Helper()
+	for _, f := range h.flows {
+		f.HangUp()
+	}
 	rigtest.Check(h.t, h.caddy.Stop())
 }
 

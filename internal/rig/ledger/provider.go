@@ -86,6 +86,13 @@ func (p *Provider) Offer(event rig.Event) int {
 // Refusals counts the 503s so far.
 func (p *Provider) Refusals() int { return int(p.refusals.Load()) }
 
+// HangUp closes idle connections. A server that shuts down waits 5 s for one on which nothing was ever sent.
+func (p *Provider) HangUp() {
+	for _, sender := range p.senders {
+		sender.Client.CloseIdleConnections()
+	}
+}
+
 // Send offers an event until it is acknowledged.
 func (p *Provider) Send(event rig.Event) {
 	p.t.Helper()
