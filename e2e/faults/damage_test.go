@@ -191,11 +191,11 @@ func TestDamagedRecordIsNeverDelivered(t *testing.T) {
 
 			h.start()
 			h.flows[0].Deliver("chat", 100)
-			rigtest.WaitLog(t, h.caddy, "damaged")
 			want := []ledger.Finding{{Breach: ledger.Reordered, ID: behind.ID}, {Breach: ledger.Lost, ID: victim.ID}}
 			if got := h.findings(); !slices.Equal(got, want) {
-				t.Errorf("found %v, want only the gap: %v", got, want)
+				t.Fatalf("found %v, want only the gap: %v", got, want)
 			}
+			rigtest.WaitLog(t, h.caddy, "damaged")
 		})
 	}
 }

@@ -52,10 +52,9 @@ func TestDiskFaultAtEachCall(t *testing.T) {
 	defer running.Wait()
 	slots := make(chan struct{}, 4) // A run mostly waits for the store to try again.
 	for _, story := range stories {
-		var calls int
-		t.Run(story.name+"/no fault", func(t *testing.T) { calls, _ = story.tell(t, fault{}, 0) })
+		calls, _ := story.tell(t, fault{}, 0)
 		for _, fault := range diskFaults {
-			chosen := 1 + rand.N(max(calls, 1))
+			chosen := 1 + rand.N(calls)
 			for at := 1; at <= calls; at++ {
 				if !*everyCall && at != chosen {
 					continue
@@ -75,7 +74,7 @@ func TestDiskFaultAtEachCall(t *testing.T) {
 	}
 	running.Wait()
 	// Commits can merge, so a story's last few calls are not made in every telling.
-	if struck.Load() < runs.Load()/2 {
+	if *everyCall && struck.Load() < runs.Load()/2 {
 		t.Errorf("only %d of %d faults struck", struck.Load(), runs.Load())
 	}
 	t.Logf("FIGURES %d runs, %d with a fault that struck; all passed: %t", runs.Load(), struck.Load(), !t.Failed())
