@@ -197,3 +197,35 @@ func TestARateLimitPacesTheBacklog(t *testing.T) {
 		w.wantAllInOrder()
 	})
 }
+
+func TestAttemptsThatCouldKillGoOneAtATime(t *testing.T) {
+	const takes = 10 * time.Second
+	run(t, failsBad(response{status(500).Answer, takes}), func(w *world) {
+		w.reload(func(c *delivery.Config) { c.Policy.Attempts = 3 })
+		first, second := w.send("a", bad), w.send("b", bad)
+		w.chatter(time.Second, time.Minute)
+		w.wantCount(event.Dead, 2)
+		if apart := w.callsOf(first)[2].start.Sub(w.callsOf(second)[2].start).Abs(); apart < takes {
+			w.Errorf("the last attempts began %s apart", apart)
+		}
+	})
+}
+
+func TestSuccessesBeforeACrashAreNoEvidence(t *testing.T) {
+	for _, crash := range []response{status(502), ending(delivery.Dropped, latency), refused} {
+		run(t, failsBad(status(500)), func(w *world) {
+			failing := w.send("a", bad)
+			w.sleep(latency)
+			w.send("b", good)
+			w.sleep(latency)
+			w.become(always(crash))
+			w.send("c", good)
+			w.sleep(latency)
+			w.become(always(status(500)))
+			w.sleep(3 * time.Second)
+			if p := w.store.Record(failing).Progress; p.Calls != 2 || p.Evidence != 0 {
+				w.Errorf("after %+v the event has %+v", crash.Answer, p)
+			}
+		})
+	}
+}
