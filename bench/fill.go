@@ -78,7 +78,11 @@ func (b *bench) fill(s store.Store, count int, next func(filler int) (store.Arri
 			return nil
 		})
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	// This removes nothing, but finishes what the store put off, as the sweeps of a running inbox would have.
+	return s.Sweep(b.ctx, func(string) store.Retention { return engine.DefaultRetention })
 }
 
 // arrivalsOf returns a maker of the setup's events as intake would store them, entered in the ledger as acknowledged.
