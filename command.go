@@ -1,0 +1,133 @@
+package webhookinbox
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/cli"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+)
+
+func init() {
+	caddycmd.RegisterCommand(caddycmd.Command{
+		Name:      "inbox",
+		Short:     "Looks into the webhook inbox and puts it right",
+		CobraFunc: func(cmd *cobra.Command) { cli.Install(cmd, commandHost{}) },
+	})
+}
+
+// commandHost gives the commands of `caddy inbox` Caddy's admin client and its configs.
+type commandHost struct{}
+
+func (commandHost) Admin(target cli.Target, method, route string, header http.Header, body io.Reader) (*http.Response, error) {
+	address, err := caddycmd.DetermineAdminAPIAddress(target.Address, nil, target.Config, target.Adapter)
+	if err != nil {
+		return nil, err
+	}
+	address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
+	response, err := caddycmd.AdminAPIRequest(address, method, adminPrefix+"/"+route, header, body)
+	if err == nil {
+		return response, nil
+	}
+	// Caddy's client hands back nothing but text, with the answer's body at its end.
+	text := err.Error()
+	switch message := gjson.Get(text[max(strings.IndexByte(text, '{'), 0):], "error").Str; {
+	case strings.HasPrefix(text, "performing request"):
+		return nil, fmt.Errorf("no answer from Caddy's admin API at %s; start Caddy, or give --address or --config (%w)", address, err)
+	case message != "":
+		return nil, errors.New(message)
+	case strings.Contains(text, "HTTP 404"):
+		return nil, fmt.Errorf("%s is not the admin API of a Caddy that was built with the inbox", address)
+	}
+	return nil, err
+}
+
+func (commandHost) StorePath(target cli.Target) (string, error) {
+	var settings BoltStore
+	if target.Config != "" {
+		config, err := loadConfig(target)
+		if err != nil {
+			return "", err
+		}
+		if store := config.Get("apps." + appID + ".store"); store.Exists() {
+			if module := store.Get("module").Str; module != "bolt" {
+				return "", fmt.Errorf("the config's store is %s, and this command is for a bolt file: use the database's own tools", module)
+			}
+			settings.Path = store.Get("path").Str
+		}
+	}
+	if err := settings.Provision(caddy.Context{}); err != nil {
+		return "", err
+	}
+	return settings.location()
+}
+
+func (commandHost) Provider(target cli.Target, inbox string) (*provider.Provider, string, error) {
+	config, err := loadConfig(target)
+	if err != nil {
+		return nil, "", err
+	}
+	verifiers := map[string]*Verifier{}
+	if err := findVerifiers(config.Get("apps.http"), verifiers); err != nil {
+		return nil, "", err
+	}
+	names := slices.Sorted(maps.Keys(verifiers))
+	if inbox == "" && len(names) == 1 {
+		inbox = names[0]
+	}
+	verifier := verifiers[inbox]
+	switch {
+	case len(names) == 0:
+		return nil, "", errors.New("found no inbox: give --config, or --provider and --secret")
+	case verifier == nil:
+		return nil, "", fmt.Errorf("give --inbox, with one of: %s", strings.Join(names, ", "))
+	}
+	p, err := verifier.newProvider(zap.NewNop())
+	if err != nil {
+		return nil, "", fmt.Errorf("inbox %q: %w (this command needs the same variables and files as the server)", inbox, err)
+	}
+	return p, strings.ToLower(verifier.Provider.Name), nil
+}
+
+func loadConfig(target cli.Target) (gjson.Result, error) {
+	config, _, _, err := caddycmd.LoadConfig(target.Config, target.Adapter)
+	return gjson.ParseBytes(config), err
+}
+
+// findVerifiers looks for inboxes at any depth of routes. Provisioning the config instead would need every other
+// site's secrets too.
+func findVerifiers(node gjson.Result, found map[string]*Verifier) (err error) {
+	if node.IsObject() && node.Get("handler").Str == appID {
+		verifier := new(Verifier)
+		err = json.Unmarshal([]byte(node.Raw), verifier)
+		found[cmp.Or(node.Get("name").Str, strings.ToLower(verifier.Provider.Name))] = verifier
+	} else if node.Type == gjson.JSON {
+		node.ForEach(func(_, child gjson.Result) bool {
+			err = findVerifiers(child, found)
+			return err == nil
+		})
+	}
+	return err
+}
+
+func (commandHost) Secret(text string) (string, error) { return resolve("--secret", text) }
+
+func (commandHost) Exit(cmd *cobra.Command, status int) error {
+	cmd.SilenceErrors = true
+	// Only Caddy's wrapper can make the error that carries a status, and it makes one only above 1.
+	err := caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return status, nil })(cmd, nil)
+	return cmp.Or(err, errors.New("the command failed"))
+}

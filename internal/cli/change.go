@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/ops"
+)
+
+// change describes the command of one action.
+type change struct {
+	action               ops.Action
+	short, more, example string
+	// done takes the count, and none says why it may be 0.
+	done, none string
+	destroys   bool
+}
+
+var changes = []change{{
+	action: ops.Replay, done: "Replayed %s.", short: "Sends events to the app again, in their first order",
+	more: "Without --state or ids it takes only dead events. Ignored events, and those whose\n" +
+		"upstream is gone, go to the upstreams that want them under today's config.",
+	none: "Without --state or ids, replay takes only dead events. Pending ones are for `retry`.",
+	example: `  caddy inbox replay
+  caddy inbox replay --state delivered --since 14:00 --until 16:00 --dry-run
+  caddy inbox replay 1042`,
+}, {
+	action: ops.Retry, done: "Ended the wait of %s.", short: "Tries pending events now, without waiting for their next turn",
+	more:    "A chat still keeps its order, and a paused inbox stays paused.",
+	none:    "Only pending events can be retried. Others are for `replay`.",
+	example: "  caddy inbox retry\n  caddy inbox retry --chat +15555550111",
+}, {
+	action: ops.Skip, done: "Skipped %s.", short: "Sets pending events aside, so that their chats go on",
+	more:    "They become dead, and can be replayed. A call in flight is not recalled.",
+	none:    "Only pending events can be skipped.",
+	example: "  caddy inbox skip 1042\n  caddy inbox skip --until 1d --dry-run",
+}, {
+	action: ops.Move, done: "Moved %s.", short: "Puts events into the queue of another inbox or upstream",
+	more:    "Without --state it takes pending and dead events. They keep their state and order.",
+	none:    "Without --state, move takes pending and dead events that are not at the destination already.",
+	example: "  caddy inbox move --inbox whasp --to-inbox support\n  caddy inbox move --inbox meta --upstream default --to-upstream bot",
+}, {
+	action: ops.Discard, done: "Discarded %s.", short: "Removes events for good", destroys: true,
+	more:    "The provider's repeats of them are still absorbed. The bytes stay in the file until\nthey are overwritten or it is compacted.",
+	example: "  caddy inbox discard 1042\n  caddy inbox discard --state dead --until 30d --yes",
+}, {
+	action: ops.Erase, done: "Erased %s.", short: "Removes a chat in every state, and its bytes from the disk", destroys: true,
+	more:    "Only hashes of its ids remain, so that the provider's repeats are still absorbed.\nBackups and exports are not touched.",
+	none:    "A phone number needs its country code. If `list` finds the chat, give the key that it shows.",
+	example: `  caddy inbox erase --chat "+1 (555) 555-0111"`,
+}}
+
+func (s *session) changeCommands() []*cobra.Command {
+	var commands []*cobra.Command
+	for _, c := range changes {
+		var (
+			request ops.ChangeRequest
+			yes     bool
+		)
+		cmd := &cobra.Command{
+			Use: string(c.action) + " [<id>...]", Short: c.short, Long: c.short + ".\n\n" + c.more, Example: c.example,
+			RunE: func(_ *cobra.Command, ids []string) error {
+				request.IDs = ids
+				return s.change(c, request, yes)
+			},
+		}
+		flags := cmd.Flags()
+		addFilterFlags(flags, &request.Filter)
+		flags.BoolVar(&request.DryRun, "dry-run", false, "Only count the events")
+		if c.destroys {
+			flags.BoolVarP(&yes, "yes", "y", false, "Don't ask first")
+		}
+		if c.action == ops.Move {
+			flags.Var(&once{&request.ToInbox}, "to-inbox", "The `name` of the inbox to move to, if another")
+			flags.Var(&once{&request.ToUpstream}, "to-upstream", "The `name` of the upstream to move to, if there are several")
+		}
+		commands = append(commands, cmd)
+	}
+	return commands
+}
+
+func (s *session) change(c change, request ops.ChangeRequest, yes bool) error {
+	if err := s.fixTimes(&request.Filter); err != nil {
+		return err
+	}
+	if c.destroys && !yes && !request.DryRun {
+		if err := s.agree(c, &request); err != nil {
+			return err
+		}
+	}
+	progress := s.newMeter()
+	result, err := call(s, string(c.action), request, func(frame ops.Frame[ops.Result]) {
+		progress.show(ops.Count(frame.Progress, "event") + " so far")
+	})
+	progress.clear()
+	if err != nil {
+		return err
+	}
+	if s.json {
+		err = s.sayJSON(result)
+	} else {
+		s.printResult(c, result)
+	}
+	if err == nil && (result.NotCompacted != "" || result.Count < len(distinct(request.IDs))) {
+		return errNo
+	}
+	return err
+}
+
+// agree counts and asks, and then keeps the request to what was counted.
+func (s *session) agree(c change, request *ops.ChangeRequest) error {
+	trial := *request
+	trial.DryRun = true
+	counted, err := call[ops.Result](s, string(c.action), trial, nil)
+	if err != nil {
+		return err
+	}
+	if counted.Count > 0 {
+		if err := s.confirm("%s %s, which can't be undone", c.action, ops.Count(counted.Count, "event")); err != nil {
+			return err
+		}
+	}
+	// Whoever is erased is erased whole, also if they wrote again while the question stood.
+	if c.action == ops.Erase && counted.Count > 0 {
+		return nil
+	}
+	if until, err := time.Parse(time.RFC3339Nano, request.Until); err != nil || until.After(counted.StartedAt) {
+		request.Until = counted.StartedAt.Format(time.RFC3339Nano)
+	}
+	return nil
+}
+
+func (s *session) printResult(c change, result ops.Result) {
+	if events := ops.Count(result.Count, "event"); result.DryRun {
+		s.say("Would %s %s. Nothing was changed.", c.action, events)
+	} else {
+		s.say(c.done, events)
+	}
+	switch {
+	case result.Unwanted > 0:
+		s.say("No upstream in today's config wants %s more; those stay as they are.", ops.Count(result.Unwanted, "event"))
+	case result.Count == 0 && c.none != "":
+		s.note("%s", c.none)
+	}
+	if result.NotCompacted != "" {
+		s.say("The bytes are still on disk: %s", result.NotCompacted)
+	}
+	if result.Mentions > 0 {
+		s.say("The number is still in the body of %s of other chats, such as groups: list or erase those with --contains and its digits.",
+			ops.Count(result.Mentions, "event"))
+	}
+}
+
+func distinct(texts []string) map[string]bool {
+	set := map[string]bool{}
+	for _, text := range texts {
+		set[text] = true
+	}
+	return set
+}
+
+func (s *session) pauseCommand() *cobra.Command {
+	return s.switchCommand("pause", "Stops deliveries, also across restarts; events are still accepted",
+		"Paused %s. Events are accepted and kept until `caddy inbox resume`.")
+}
+
+func (s *session) resumeCommand() *cobra.Command {
+	return s.switchCommand("resume", "Lets a paused inbox deliver again", "Resumed %s.")
+}
+
+func (s *session) switchCommand(name, short, done string) *cobra.Command {
+	var request ops.PauseRequest
+	inbox := &once{&request.Inbox}
+	cmd := &cobra.Command{
+		Use: name + " [<inbox>]", Short: short, Long: short + ".\n\nWithout a name it is for every inbox.",
+		Example: fmt.Sprintf("  caddy inbox %[1]s\n  caddy inbox %[1]s whasp", name),
+		RunE: func(_ *cobra.Command, args []string) error {
+			for _, arg := range args {
+				if err := inbox.Set(arg); err != nil {
+					return fmt.Errorf("the inbox's name: %w", err)
+				}
+			}
+			result, err := call[ops.PauseResult](s, name, request, nil)
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.sayJSON(result)
+			}
+			s.say(done, cmp.Or(result.Inbox, "every inbox"))
+			return nil
+		},
+	}
+	cmd.Flags().Var(inbox, "inbox", "The inbox's `name`")
+	return cmd
+}

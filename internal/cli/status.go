@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/ops"
+)
+
+func (s *session) statusCommand() *cobra.Command {
+	var check bool
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Shows each inbox's counts, the store's health, and what needs attention",
+		Example: "  caddy inbox status\n  caddy inbox status --check --json",
+		Args:    noArguments,
+		RunE: func(*cobra.Command, []string) error {
+			status, err := call[ops.Status](s, "status", nil, nil)
+			switch {
+			case err != nil:
+			case s.json:
+				err = s.sayJSON(status)
+			default:
+				s.printStatus(status)
+			}
+			if err == nil && check && len(status.Problems) > 0 {
+				return errNo
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&check, "check", false, "Exit with 2 if anything needs attention")
+	return cmd
+}
+
+func (s *session) printStatus(status ops.Status) {
+	queues, inboxes := s.newTable(), s.newTable()
+	queues.row("INBOX", "UPSTREAM", "PENDING", "DELIVERED", "DEAD", "OLDEST WAIT", "CONDITION")
+	inboxes.row("INBOX", "PROVIDER", "IGNORED", "LAST EVENT", "LAST SECRET MATCHED")
+	for _, inbox := range status.Inboxes {
+		secret := "-"
+		if inbox.LastSecret > 0 {
+			secret = fmt.Sprintf("number %d, %s", inbox.LastSecret, ago(inbox.LastSecretAt, status.Now))
+		}
+		inboxes.row(inbox.Name, clip(inbox.Provider, 20), strconv.Itoa(inbox.Ignored), ago(inbox.LastReceived, status.Now), secret)
+		for _, u := range inbox.Upstreams {
+			queues.row(inbox.Name, u.Name, strconv.Itoa(u.Pending), strconv.Itoa(u.Delivered), strconv.Itoa(u.Dead),
+				strings.TrimSuffix(ago(u.OldestPending, status.Now), " ago"), s.condition(u))
+		}
+	}
+	queues.flush()
+	s.say("")
+	inboxes.flush()
+	s.say("")
+	s.say("Store %s: %s, %s in use of %s on disk", status.Store.Location, status.Store.Health,
+		size(status.Store.LiveBytes), size(status.Store.FileBytes))
+
+	if len(status.Problems) == 0 {
+		s.say("Nothing needs attention.")
+		return
+	}
+	s.say("")
+	s.say("Needs attention:")
+	for _, problem := range status.Problems {
+		if where := queueName(problem.Inbox, problem.Upstream); where != "" {
+			problem.Text = where + ": " + problem.Text
+		}
+		s.say("  %s", problem.Text)
+	}
+}
+
+func (s *session) condition(u ops.UpstreamStatus) string {
+	text := u.Condition
+	switch u.Condition {
+	case "paused":
+		text += " since " + s.clock(u.PausedSince)
+	case "outage":
+		text += " since " + s.clock(u.OutageSince)
+	case "waiting":
+		text += " until " + s.clock(u.WaitingUntil)
+	}
+	if u.InFlight > 0 {
+		text += fmt.Sprintf(", %d in flight", u.InFlight)
+	}
+	if u.Settling > 0 {
+		text += fmt.Sprintf(", %d settling", u.Settling)
+	}
+	if u.LateReplies > 0 {
+		text += fmt.Sprintf(", %d replied too late", u.LateReplies)
+	}
+	return text
+}
+
+// queueName leaves out the upstream of an inbox that has never named one.
+func queueName(inbox, upstream string) string {
+	if upstream == "" || upstream == "default" {
+		return inbox
+	}
+	return inbox + "/" + upstream
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func (s *session) refusalsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "refusals",
+		Short:   "Shows which requests were turned away since Caddy started, and why",
+		Example: "  caddy inbox refusals",
+		Args:    noArguments,
+		RunE: func(*cobra.Command, []string) error {
+			record, err := call[ops.Refusals](s, "refusals", nil, nil)
+			switch {
+			case err != nil:
+				return err
+			case s.json:
+				return s.sayJSON(record)
+			case len(record.Refusals) == 0:
+				s.say("No request has been refused since Caddy started.")
+				return nil
+			}
+			t := s.newTable()
+			t.row("INBOX", "REASON", "STATUS", "COUNT", "SINCE", "LAST", "LAST FROM")
+			for _, r := range record.Refusals {
+				t.row(r.Inbox, r.Reason, strconv.Itoa(r.Status), strconv.Itoa(r.Count), s.clock(r.First), s.clock(r.Last), r.RemoteAddr)
+				if r.ClockDifference != 0 {
+					r.Detail += fmt.Sprintf(" (this clock minus the request's: %v)", time.Duration(r.ClockDifference)*time.Second)
+				}
+				t.remark(r.Detail)
+			}
+			t.flush()
+			return nil
+		},
+	}
+}

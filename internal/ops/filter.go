@@ -1,0 +1,164 @@
+package ops
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+const maxIDs = 10_000
+
+// Words is a list. In JSON it may also be a single value, and its values may be numbers.
+type Words []string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (w *Words) UnmarshalJSON(data []byte) error {
+	values := []json.RawMessage{data}
+	if bytes.HasPrefix(data, []byte("[")) {
+		values = nil
+		if err := json.Unmarshal(data, &values); err != nil {
+			return err
+		}
+	}
+	*w = make(Words, len(values))
+	for i, value := range values {
+		if _, err := strconv.ParseUint(string(value), 10, 64); err == nil {
+			(*w)[i] = string(value)
+		} else if err := json.Unmarshal(value, &(*w)[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// IsEmpty reports whether the filter matches everything.
+func (f Filter) IsEmpty() bool {
+	return len(f.IDs)+len(f.State) == 0 &&
+		strings.TrimSpace(f.Inbox+f.Upstream+f.Chat+f.Type+f.EventID+f.Since+f.Until+f.Contains) == ""
+}
+
+// compile checks a filter and puts it in the store's terms, all but its chat. It also returns the known queues.
+func (s *Service) compile(ctx context.Context, f Filter, now time.Time) (store.Filter, []event.Queue, error) {
+	out := store.Filter{
+		Inbox: strings.TrimSpace(f.Inbox), Upstream: strings.TrimSpace(f.Upstream), Type: strings.TrimSpace(f.Type),
+		EventID: strings.TrimSpace(f.EventID), Contains: textSpellings(f.Contains),
+	}
+	queues, err := s.queues(ctx)
+	if err != nil {
+		return out, nil, err
+	}
+	if err := checkNames(queues, out.Inbox, out.Upstream); err != nil {
+		return out, nil, err
+	}
+	if out.Seqs, err = s.parseIDs(f.IDs); err != nil {
+		return out, nil, err
+	}
+	if out.States, err = ParseStates(f.State); err != nil {
+		return out, nil, err
+	}
+	out.Since, out.Until, err = ParseRange(f.Since, f.Until, now, nil)
+	return out, queues, err
+}
+
+// ParseStates reads the names of states, which may also be joined by commas.
+func ParseStates(words []string) ([]event.State, error) {
+	var states []event.State
+	for _, word := range words {
+		for name := range strings.SplitSeq(word, ",") {
+			state := event.State(0)
+			for state < event.States && !strings.EqualFold(state.String(), strings.TrimSpace(name)) {
+				state++
+			}
+			if state == event.States {
+				return nil, invalid("%q is not a state: use pending, delivered, dead or ignored", name)
+			}
+			states = append(states, state)
+		}
+	}
+	slices.Sort(states)
+	return slices.Compact(states), nil
+}
+
+// id is an event's Inbox-Id.
+func (s *Service) id(seq uint64) string {
+	return s.Store.ID() + "-" + strconv.FormatUint(seq, 10)
+}
+
+func (s *Service) parseIDs(ids []string) ([]uint64, error) {
+	if len(ids) > maxIDs {
+		return nil, invalid("%d ids are more than the %d of one request: use a filter", len(ids), maxIDs)
+	}
+	var seqs []uint64
+	for _, id := range ids {
+		seq, err := s.parseID(id)
+		if err != nil {
+			return nil, err
+		}
+		seqs = append(seqs, seq)
+	}
+	slices.Sort(seqs)
+	return slices.Compact(seqs), nil
+}
+
+func (s *Service) parseID(id string) (uint64, error) {
+	id = strings.TrimSpace(id)
+	dash := strings.LastIndexByte(id, '-')
+	seq, err := strconv.ParseUint(id[dash+1:], 10, 64)
+	if err != nil || seq == 0 || dash == 0 {
+		return 0, invalid("%q is not an Inbox-Id such as %s, or its number; for the provider's id, filter by event id", id, s.id(1))
+	}
+	if dash > 0 && !strings.EqualFold(id[:dash], s.Store.ID()) {
+		return 0, invalid("%q is not from this store, whose ids look like %s; if the store was restored from a backup, give the number alone", id, s.id(1))
+	}
+	return seq, nil
+}
+
+// textSpellings returns the ways in which JSON encoders and forms write a text.
+func textSpellings(text string) []string {
+	if text == "" {
+		return nil
+	}
+	htmlSafe, _ := json.Marshal(text) // a string always encodes
+	form := url.QueryEscape(text)
+	spellings := []string{text, string(htmlSafe[1 : len(htmlSafe)-1]), form, strings.ReplaceAll(form, "+", "%20")}
+	for _, wide := range []string{"", `\u%04x`, `\u%04X`} {
+		escaped := escapeJSON(text, wide)
+		spellings = append(spellings, escaped, strings.ReplaceAll(escaped, "/", `\/`))
+	}
+	slices.Sort(spellings)
+	return slices.Compact(spellings)
+}
+
+var jsonEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
+
+// escapeJSON writes what is not ASCII in the format wide, or as it is if that is empty.
+func escapeJSON(text, wide string) string {
+	var out strings.Builder
+	for _, r := range jsonEscapes.Replace(text) {
+		if r < utf8.RuneSelf || wide == "" {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, wide, unit)
+		}
+	}
+	return out.String()
+}
+
+// Later reports whether one event of a store was accepted after another. An empty id is before all.
+func Later(id, than string) bool {
+	return cmp.Or(cmp.Compare(len(id), len(than)), cmp.Compare(id, than)) > 0
+}

@@ -1,0 +1,106 @@
+// Package ops is what an operator can ask of a running inbox. The admin API, the command line and the dashboard all
+// go through it, so they share one set of filters, guards and answers.
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// Service is a store under one config. It holds no state of its own, so one can be made for each request.
+type Service struct {
+	Store Store
+	// Location names the store to a person. It holds no secret.
+	Location string
+	Inboxes  map[string]Inbox
+	Monitor  *monitor.Monitor
+}
+
+// Store is a store that can be operated on.
+type Store interface {
+	store.Store
+	store.Operable
+}
+
+// Inbox is what the operations need of an inbox's config.
+type Inbox struct {
+	// Provider is the preset's name.
+	Provider  string
+	Upstreams []string
+	// Route returns the upstreams that want an event today.
+	Route func(*event.Event) []string
+}
+
+func (s *Service) configured(queue event.Queue) bool {
+	return slices.Contains(s.Inboxes[queue.Inbox].Upstreams, queue.Upstream)
+}
+
+// queues returns every queue that is configured or holds events, in order.
+func (s *Service) queues(ctx context.Context) ([]event.Queue, error) {
+	stats, err := s.Store.Stats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.queuesOf(stats), nil
+}
+
+func (s *Service) queuesOf(stats store.Stats) []event.Queue {
+	known := map[event.Queue]bool{}
+	for name, inbox := range s.Inboxes {
+		for _, upstream := range inbox.Upstreams {
+			known[event.Queue{Inbox: name, Upstream: upstream}] = true
+		}
+	}
+	for _, queue := range stats.Queues {
+		if queue.Counts != [event.States]int{} {
+			known[queue.Queue] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(known), func(a, b event.Queue) int {
+		return slices.Compare([]string{a.Inbox, a.Upstream}, []string{b.Inbox, b.Upstream})
+	})
+}
+
+func inboxNames(queues []event.Queue) []string {
+	var names []string
+	for _, queue := range queues {
+		names = append(names, queue.Inbox)
+	}
+	return slices.Compact(names)
+}
+
+// checkNames refuses a name that nothing has, since a typo would otherwise look like an empty result.
+func checkNames(queues []event.Queue, inbox, upstream string) error {
+	if names := inboxNames(queues); inbox != "" && !slices.Contains(names, inbox) {
+		return invalid("no inbox is named %q; the inboxes are: %s", inbox, strings.Join(names, ", "))
+	}
+	var names []string
+	for _, queue := range queues {
+		if queue.Upstream != "" && (inbox == "" || queue.Inbox == inbox) && !slices.Contains(names, queue.Upstream) {
+			names = append(names, queue.Upstream)
+		}
+	}
+	if upstream != "" && !slices.Contains(names, upstream) {
+		return invalid("no upstream is named %q; the upstreams are: %s", upstream, strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// ErrInvalid marks a request that can't be carried out as it stands. Nothing was changed.
+var ErrInvalid = errors.New("invalid request")
+
+type invalidError struct{ error }
+
+func (invalidError) Is(target error) bool { return target == ErrInvalid }
+
+func invalid(format string, args ...any) error {
+	return invalidError{fmt.Errorf(format, args...)}
+}

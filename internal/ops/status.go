@@ -1,0 +1,148 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+const (
+	// longWait is the age at which a backlog is a problem.
+	longWait = 5 * time.Minute
+	// refusingAfter failed signatures in a row are no longer a stray request.
+	refusingAfter = 3
+)
+
+// Refusals is what this node has turned away since it started, grouped by inbox and reason.
+type Refusals struct {
+	Refusals []monitor.Refusal `json:"refusals"`
+}
+
+// History is this node's recent work, the oldest sample first.
+type History struct {
+	Samples []monitor.Sample `json:"samples"`
+}
+
+// Refusals reads memory only, so it works while the store is broken.
+func (s *Service) Refusals() Refusals { return Refusals{s.Monitor.Refusals()} }
+
+// History is for charts.
+func (s *Service) History() History { return History{s.Monitor.Samples()} }
+
+// Status never fails: a broken store is part of the answer.
+func (s *Service) Status(ctx context.Context) Status {
+	stats, err := s.Store.Stats(ctx)
+	status := Status{
+		Now: time.Now().UTC(), Problems: []Problem{}, Inboxes: []InboxStatus{},
+		Store: StoreStatus{ID: s.Store.ID(), Location: s.Location, Health: "ok", LiveBytes: stats.LiveBytes, FileBytes: stats.FileBytes},
+	}
+	switch {
+	case err != nil:
+		status.Store.Health, status.Store.Error = "unavailable", err.Error()
+		status.report("store_unavailable", event.Queue{}, "new events are refused, and the counts are unknown: %v", err)
+	case stats.Full:
+		status.Store.Health = "full"
+		status.report("store_full", event.Queue{}, "the store is full, so new events are refused; free some disk, raise max_size or discard events")
+	}
+
+	byQueue := map[event.Queue]store.QueueStats{}
+	for _, queue := range stats.Queues {
+		byQueue[queue.Queue] = queue
+	}
+	for _, queue := range s.queuesOf(stats) {
+		if n := len(status.Inboxes); n == 0 || status.Inboxes[n-1].Name != queue.Inbox {
+			s.addInbox(&status, queue.Inbox)
+		}
+		inbox, stored := &status.Inboxes[len(status.Inboxes)-1], byQueue[queue]
+		if stored.LastReceived.After(inbox.LastReceived) {
+			inbox.LastReceived = stored.LastReceived.UTC()
+		}
+		if queue.Upstream == "" {
+			inbox.Ignored = stored.Counts[event.Ignored]
+			continue
+		}
+		upstream := s.upstreamStatus(ctx, queue, stored, err == nil)
+		inbox.Upstreams = append(inbox.Upstreams, upstream)
+		status.review(queue, upstream)
+	}
+	return status
+}
+
+func (s *Service) addInbox(status *Status, name string) {
+	config, configured := s.Inboxes[name]
+	activity := s.Monitor.Inbox(name)
+	status.Inboxes = append(status.Inboxes, InboxStatus{
+		Name: name, Provider: config.Provider, Configured: configured, Upstreams: []UpstreamStatus{},
+		LastReceived: activity.LastEvent.UTC(), LastSecret: activity.LastSecret, LastSecretAt: activity.LastVerified.UTC(),
+	})
+	if configured && activity.FailedSignatures >= refusingAfter {
+		status.report("refusing", event.Queue{Inbox: name}, "the last %d requests failed verification; see the refusals", activity.FailedSignatures)
+	}
+}
+
+func (s *Service) upstreamStatus(ctx context.Context, queue event.Queue, stored store.QueueStats, storeWorks bool) UpstreamStatus {
+	upstream := UpstreamStatus{
+		Name: queue.Upstream, Configured: s.configured(queue), Condition: "unknown",
+		Pending: stored.Counts[event.Pending], Delivered: stored.Counts[event.Delivered], Dead: stored.Counts[event.Dead],
+		OldestPending: stored.OldestPending.UTC(), PausedSince: stored.PausedSince.UTC(),
+	}
+	if !upstream.Configured {
+		upstream.Condition = "removed"
+		return upstream
+	}
+	if storeWorks {
+		s.addDelivery(ctx, queue, &upstream)
+	}
+	if !upstream.PausedSince.IsZero() {
+		upstream.Condition = "paused"
+	}
+	return upstream
+}
+
+// review notes what is wrong with a queue. Of the reasons for a backlog it gives only the first.
+func (s *Status) review(queue event.Queue, upstream UpstreamStatus) {
+	waiting := Count(upstream.Pending, "event") + " waiting"
+	switch {
+	case !upstream.Configured && upstream.Pending > 0:
+		s.report("stranded", queue, "not in the config, with %s; put it back, or move them", waiting)
+	case upstream.Condition == "paused":
+		s.report("paused", queue, "paused for %s, with %s", Span(s.Now.Sub(upstream.PausedSince)), waiting)
+	case upstream.Condition == "outage":
+		s.report("outage", queue, "the app has been failing for %s, with %s: %s", Span(s.Now.Sub(upstream.OutageSince)), waiting, upstream.LastError)
+	case upstream.Pending > 0 && s.Now.Sub(upstream.OldestPending) > longWait:
+		s.report("backlog", queue, "%s, the oldest for %s", waiting, Span(s.Now.Sub(upstream.OldestPending)))
+	}
+	if upstream.Dead > 0 {
+		s.report("dead", queue, "%s set aside, to be replayed or discarded", Count(upstream.Dead, "event"))
+	}
+}
+
+func (s *Status) report(code string, queue event.Queue, format string, args ...any) {
+	s.Problems = append(s.Problems, Problem{Code: code, Inbox: queue.Inbox, Upstream: queue.Upstream, Text: fmt.Sprintf(format, args...)})
+}
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Span writes a duration in at most two units, in the form that filters take.
+func Span(d time.Duration) string {
+	seconds := int(max(d, 0).Round(time.Second) / time.Second)
+	switch {
+	case seconds < 60:
+		return fmt.Sprintf("%ds", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%dm%02ds", seconds/60, seconds%60)
+	case seconds < 48*3600:
+		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
+	}
+	return fmt.Sprintf("%dd%02dh", seconds/86400, seconds/3600%24)
+}

@@ -1,0 +1,244 @@
+package ops
+
+import (
+	"net/http"
+	"time"
+)
+
+// Filter selects events. Every field that is set must match.
+type Filter struct {
+	// IDs are values of Inbox-Id, or their numbers alone.
+	IDs      Words  `json:"ids,omitempty"`
+	Inbox    string `json:"inbox,omitempty"`
+	Upstream string `json:"upstream,omitempty"`
+	// State holds pending, delivered, dead or ignored. Any may match.
+	State Words `json:"state,omitempty"`
+	// Chat is a chat's key, or a phone number in any spelling.
+	Chat string `json:"chat,omitempty"`
+	Type string `json:"type,omitempty"`
+	// EventID is the provider's id.
+	EventID string `json:"event_id,omitempty"`
+	// Since and Until bound the time of arrival: a time with its zone, or how long ago, as in "2h".
+	Since string `json:"since,omitempty"`
+	Until string `json:"until,omitempty"`
+	// Contains is a text in the body. Letter case counts.
+	Contains string `json:"contains,omitempty"`
+}
+
+// SearchRequest asks for a page of events, the newest first unless it says otherwise.
+type SearchRequest struct {
+	Filter
+	Limit int `json:"limit,omitempty"`
+	// Cursor is that of the page before, or the id of the event after which to start.
+	Cursor      string `json:"cursor,omitempty"`
+	OldestFirst bool   `json:"oldest_first,omitempty"`
+}
+
+// Page is the answer to a search. Cursor is empty on the last page.
+type Page struct {
+	Events []Row  `json:"events"`
+	Cursor string `json:"cursor"`
+}
+
+// Row is an event in one of its queues. An event for two upstreams has two rows.
+type Row struct {
+	Summary
+	Standing
+}
+
+// Summary is what an event is, whatever its queues.
+type Summary struct {
+	ID         string    `json:"id"`
+	EventID    string    `json:"event_id"`
+	Inbox      string    `json:"inbox"`
+	Type       string    `json:"type"`
+	Chat       string    `json:"chat"`
+	ReceivedAt time.Time `json:"received_at"`
+	// Time is the event's own.
+	Time     time.Time `json:"time,omitzero"`
+	Receipt  bool      `json:"receipt,omitempty"`
+	Repeats  int       `json:"repeats"`
+	BodySize int       `json:"body_size"`
+	// Preview is the start of a message's text, if the body has one in a well-known place.
+	Preview string `json:"preview,omitempty"`
+	Damaged bool   `json:"damaged,omitempty"`
+}
+
+// Standing is where an event is in one queue, and why.
+type Standing struct {
+	// Upstream is empty for an ignored event.
+	Upstream   string    `json:"upstream"`
+	State      string    `json:"state"`
+	StateSince time.Time `json:"state_since,omitzero"`
+	Attempts   int       `json:"attempts"`
+	// Batch is shared by the events that go out in one call.
+	Batch       uint64   `json:"batch,omitempty,string"`
+	Why         Why      `json:"why"`
+	LastAttempt *Attempt `json:"last_attempt,omitempty"`
+}
+
+// Why explains a standing.
+type Why struct {
+	// Code is a fixed word, and Text a sentence that stands alone.
+	Code string `json:"code"`
+	Text string `json:"text"`
+	// Behind is the id of the event that this one waits for.
+	Behind string `json:"behind,omitempty"`
+	// Until is when the wait ends, if that is known.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Attempt is one call to the app.
+type Attempt struct {
+	At     time.Time `json:"at"`
+	TookMS float64   `json:"took_ms"`
+	// Status is 0 when no answer came.
+	Status int    `json:"status"`
+	Detail string `json:"detail,omitempty"`
+	// Answer is the start of the answer's body.
+	Answer    string `json:"answer,omitempty"`
+	LateReply bool   `json:"late_reply,omitempty"`
+}
+
+// Detail is a whole event, with its credentials masked.
+type Detail struct {
+	Summary
+	Host    string      `json:"host"`
+	URI     string      `json:"uri"`
+	Headers http.Header `json:"headers"`
+	// Body holds UTF-8, and BodyBase64 any other bytes.
+	Body       string     `json:"body"`
+	BodyBase64 []byte     `json:"body_base64,omitempty"`
+	Deliveries []Delivery `json:"deliveries"`
+}
+
+// Delivery is a standing with its latest attempts, the oldest first.
+type Delivery struct {
+	Standing
+	History []Attempt `json:"history"`
+}
+
+// Action names a change. It is also the last part of its route.
+type Action string
+
+// The actions.
+const (
+	Replay  Action = "replay"
+	Retry   Action = "retry"
+	Skip    Action = "skip"
+	Discard Action = "discard"
+	Move    Action = "move"
+	Erase   Action = "erase"
+)
+
+// ChangeRequest says which events an action is for.
+type ChangeRequest struct {
+	Filter
+	DryRun bool `json:"dry_run,omitempty"`
+	// ToInbox and ToUpstream are where Move puts events. One may be left out where there is no choice.
+	ToInbox    string `json:"to_inbox,omitempty"`
+	ToUpstream string `json:"to_upstream,omitempty"`
+}
+
+// Result is what an action did or, in a dry run, would do.
+type Result struct {
+	// Count is the number of rows changed.
+	Count  int  `json:"count"`
+	DryRun bool `json:"dry_run,omitempty"`
+	// StartedAt, given as Until, keeps the real run to the events that a dry run counted.
+	StartedAt time.Time `json:"started_at"`
+	// Unwanted counts the rows that Replay left as they were, since no upstream takes them.
+	Unwanted int `json:"unwanted,omitempty"`
+	// Mentions counts the events of other chats that still hold the number given to Erase.
+	Mentions int `json:"mentions,omitempty"`
+	// NotCompacted says why erased bytes are still on disk, and what to do.
+	NotCompacted string `json:"not_compacted,omitempty"`
+}
+
+// PauseRequest names the inbox to pause or resume. Without a name it means all of them.
+type PauseRequest struct {
+	Inbox string `json:"inbox,omitempty"`
+}
+
+// PauseResult is the state that a PauseRequest left.
+type PauseResult struct {
+	Inbox  string `json:"inbox,omitempty"`
+	Paused bool   `json:"paused"`
+}
+
+// Compaction is the store's size around a compaction.
+type Compaction struct {
+	BytesBefore int64 `json:"bytes_before"`
+	BytesAfter  int64 `json:"bytes_after"`
+}
+
+// Status is the whole inbox at a glance.
+type Status struct {
+	Now time.Time `json:"now"`
+	// Problems is what needs an operator. It is empty when all is well.
+	Problems []Problem     `json:"problems"`
+	Store    StoreStatus   `json:"store"`
+	Inboxes  []InboxStatus `json:"inboxes"`
+}
+
+// Problem is one thing that needs an operator.
+type Problem struct {
+	// Code is store_unavailable, store_full, refusing, stranded, paused, outage, backlog or dead.
+	Code     string `json:"code"`
+	Inbox    string `json:"inbox,omitempty"`
+	Upstream string `json:"upstream,omitempty"`
+	Text     string `json:"text"`
+}
+
+// StoreStatus is the store's size and health.
+type StoreStatus struct {
+	ID       string `json:"id"`
+	Location string `json:"location"`
+	// Health is ok, full or unavailable.
+	Health    string `json:"health"`
+	Error     string `json:"error,omitempty"`
+	LiveBytes int64  `json:"live_bytes"`
+	FileBytes int64  `json:"file_bytes"`
+}
+
+// InboxStatus describes an inbox that is configured, or that has left events behind.
+type InboxStatus struct {
+	Name         string    `json:"name"`
+	Provider     string    `json:"provider,omitempty"`
+	Configured   bool      `json:"configured"`
+	LastReceived time.Time `json:"last_received,omitzero"`
+	// LastSecret counts from 1. It is 0 until a request has been verified since the start.
+	LastSecret   int              `json:"last_secret,omitempty"`
+	LastSecretAt time.Time        `json:"last_secret_at,omitzero"`
+	Ignored      int              `json:"ignored"`
+	Upstreams    []UpstreamStatus `json:"upstreams"`
+}
+
+// UpstreamStatus describes one queue.
+type UpstreamStatus struct {
+	Name       string `json:"name"`
+	Configured bool   `json:"configured"`
+	// Condition is ok, paused, outage, waiting (as the app asked), removed or unknown.
+	Condition string `json:"condition"`
+	Pending   int    `json:"pending"`
+	Delivered int    `json:"delivered"`
+	Dead      int    `json:"dead"`
+	// InFlight and Settling are parts of Pending.
+	InFlight      int       `json:"in_flight"`
+	Settling      int       `json:"settling"`
+	OldestPending time.Time `json:"oldest_pending,omitzero"`
+	PausedSince   time.Time `json:"paused_since,omitzero"`
+	OutageSince   time.Time `json:"outage_since,omitzero"`
+	WaitingUntil  time.Time `json:"waiting_until,omitzero"`
+	LastError     string    `json:"last_error,omitempty"`
+	LateReplies   uint64    `json:"late_replies,omitempty"`
+}
+
+// Frame is one line of a streamed answer. The last has Result or Error.
+type Frame[T any] struct {
+	// Progress is the number of rows changed so far.
+	Progress int    `json:"progress,omitempty"`
+	Event    *Row   `json:"event,omitempty"`
+	Result   *T     `json:"result,omitempty"`
+	Error    string `json:"error,omitempty"`
+}

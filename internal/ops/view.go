@@ -1,0 +1,138 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// view turns one request's entries into what people and scripts read.
+type view struct {
+	*Service
+	ctx context.Context
+	// unreachable are the queues whose dispatcher didn't answer. Each is waited for once, not once a row.
+	unreachable map[event.Queue]error
+}
+
+func (s *Service) newView(ctx context.Context) *view {
+	return &view{Service: s, ctx: ctx, unreachable: map[event.Queue]error{}}
+}
+
+func (v *view) summary(entry store.Entry) Summary {
+	ev := entry.Event
+	return Summary{
+		ID: v.id(ev.Seq), EventID: ev.ID, Inbox: ev.Inbox, Type: ev.Type, Chat: ev.Chat,
+		ReceivedAt: ev.ReceivedAt.UTC(), Time: ev.Time.UTC(), Receipt: ev.Receipt, Repeats: entry.Repeats,
+		BodySize: entry.BodySize, Preview: preview(ev.Request.Body), Damaged: entry.Damaged,
+	}
+}
+
+func (v *view) standing(entry store.Entry) Standing {
+	standing := Standing{
+		Upstream: entry.Upstream, State: entry.State.String(), StateSince: entry.Since.UTC(),
+		Attempts: max(entry.Progress.Calls, len(entry.History)), Batch: entry.Progress.Batch, Why: v.why(entry),
+	}
+	if n := len(entry.History); n > 0 {
+		standing.LastAttempt = new(attemptOf(entry.History[n-1]))
+	}
+	return standing
+}
+
+func (v *view) delivery(entry store.Entry) Delivery {
+	delivery := Delivery{Standing: v.standing(entry), History: []Attempt{}}
+	for _, attempt := range entry.History {
+		delivery.History = append(delivery.History, attemptOf(attempt))
+	}
+	return delivery
+}
+
+func (v *view) detail(entry store.Entry) *Detail {
+	stored := entry.Event.Request
+	path, query, _ := strings.Cut(stored.URI, "?")
+	request := provider.Mask(provider.Request{Header: stored.Header, RawQuery: query, Body: stored.Body})
+	detail := &Detail{Summary: v.summary(entry), Host: stored.Host, URI: path, Headers: request.Header}
+	if query != "" {
+		detail.URI += "?" + request.RawQuery
+	}
+	if utf8.Valid(request.Body) {
+		detail.Body = string(request.Body)
+	} else {
+		detail.BodyBase64 = request.Body
+	}
+	return detail
+}
+
+func attemptOf(attempt event.Attempt) Attempt {
+	return Attempt{
+		At: attempt.At.UTC(), TookMS: float64(attempt.Took) / float64(time.Millisecond), Status: attempt.Status,
+		Detail: attempt.Detail, Answer: string(attempt.Answer), LateReply: attempt.LateReply,
+	}
+}
+
+func (v *view) why(entry store.Entry) Why {
+	queue := event.Queue{Inbox: entry.Event.Inbox, Upstream: entry.Upstream}
+	switch {
+	case entry.Damaged:
+		return Why{Code: "damaged", Text: "its record is damaged, so it can't be sent"}
+	case entry.State == event.Ignored:
+		return Why{Code: "ignored", Text: "no upstream's match wanted it"}
+	case entry.State == event.Dead:
+		return Why{Code: "dead", Text: "set aside: " + cmp.Or(entry.Reason, "it kept failing")}
+	case entry.State == event.Delivered:
+		return whyDelivered(entry)
+	case !v.configured(queue):
+		return Why{Code: "stranded", Text: "its inbox or upstream is not in the config; put that back, or move the event"}
+	}
+	return v.whyPending(queue, entry)
+}
+
+func whyDelivered(entry store.Entry) Why {
+	why := Why{Code: "delivered", Text: "the app took it"}
+	if entry.Progress.Batch != 0 && !entry.Progress.Alone {
+		why.Text += " in a batch"
+	}
+	if n := len(entry.History); n > 0 && entry.History[n-1].LateReply {
+		why.Code, why.Text = "late_reply", fmt.Sprintf("%s, but replied too late for the reply to reach the provider", why.Text)
+	}
+	return why
+}
+
+// previewPaths are where the presets' providers put a message's text.
+var previewPaths = []string{
+	"data.message.text", "data.message.conversation", "data.message.extendedTextMessage.text",
+	"entry.0.changes.0.value.messages.0.text.body", "entry.0.changes.0.value.statuses.0.status",
+	"entry.0.messaging.0.message.text", "payload.body", "message.text", "event.text", "events.0.message.text",
+	"content", "text",
+}
+
+const previewRunes = 120
+
+func preview(body []byte) string {
+	if len(body) > previewMaxBody {
+		return ""
+	}
+	text := ""
+	if whole := strings.TrimLeft(string(body), "\uFEFF \t\r\n"); strings.HasPrefix(whole, "{") {
+		for _, path := range previewPaths {
+			if text = gjson.Get(whole, path).Str; text != "" {
+				break
+			}
+		}
+	} else if form, _ := url.ParseQuery(whole); form != nil {
+		text = cmp.Or(form.Get("Body"), form.Get("MessageStatus"))
+	}
+	if runes := []rune(text); len(runes) > previewRunes {
+		return string(runes[:previewRunes]) + "…"
+	}
+	return text
+}
