@@ -36,6 +36,15 @@ func BenchmarkReceive(b *testing.B) {
 	}
 }
 
+func BenchmarkReceiveMedia(b *testing.B) {
+	p := open(b, "whasp")
+	r := sign(b, p, "", post(`{"data":{"message":{"media":"`+strings.Repeat("A", 5<<20)+`","chat":"1"}},"type":"message.received"}`), now)
+	b.SetBytes(int64(len(r.Body)))
+	for b.Loop() {
+		receive(b, p, r, now)
+	}
+}
+
 func BenchmarkSign(b *testing.B) {
 	p, r := sample(b, "standard")
 	signer, _ := p.Signer("")

@@ -198,17 +198,17 @@ func replaceAPIKey(r *Request, k *key, orNull bool) bool {
 // date_time, so a message is known by its content. Anything else may really happen twice, and is known by the
 // whole body, which a retry repeats.
 func refineEvolution(m message, item *Item) {
-	data, instance := gjson.Get(m.body, "data").Raw, first(m.body, "instance")
+	instance := m.first("instance")
 	switch {
 	case item.ID != "" && item.Type == "messages.upsert":
-		item.Key = compoundKey(instance, item.Type, item.Chat, item.ID, gjson.Get(data, "message").Raw)
-		item.Receipt = first(data, "key.fromMe") == "true"
+		item.Key = compoundKey(instance, item.Type, item.Chat, item.ID, gjson.Get(m.body, "data.message").Raw)
+		item.Receipt = m.first("data.key.fromMe") == "true"
 	case item.ID != "":
-		item.Key = compoundKey(instance, item.Type, data)
-	case first(m.body, "date_time") != "":
+		item.Key = compoundKey(instance, item.Type, gjson.Get(m.body, "data").Raw)
+	case m.first("date_time") != "":
 		keyByBody(m, item)
 	}
 	if item.Type == "presence.update" {
-		item.Chat = first(data, "id")
+		item.Chat = m.first("data.id")
 	}
 }

@@ -25,7 +25,7 @@ func (p *Provider) items(m message) (items []Item, advice string) {
 	}
 	for i := range items {
 		item := &items[i]
-		m := newMessage(m.Request, item.Body)
+		m := newMessage(m.Request, item.Body).outlined()
 		ownKey := item.Key
 		p.describe(m, item)
 		p.override(m, item)

@@ -1,11 +1,14 @@
 package provider_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
 )
@@ -179,4 +182,24 @@ func TestLookup(t *testing.T) {
 	} {
 		equal(t, path, strings.TrimSuffix(fmt.Sprintln(provider.Lookup(body, path)), "\n"), want)
 	}
+}
+
+// Long strings are stepped over in another way than short ones, which must make no difference to what is found.
+func TestValuesAreFoundAmongLongStrings(t *testing.T) {
+	p := open(t, "whasp")
+	text := rapid.Custom(func(t *rapid.T) string {
+		unit := rapid.StringOfN(rapid.RuneFrom([]rune("\"\\{}:,a\x00")), 0, 4, -1).Draw(t, "unit")
+		return strings.Repeat(unit, rapid.SampledFrom([]int{1, 500, 1023, 1024, 9000}).Draw(t, "times"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		kind, chat := text.Draw(t, "type"), text.Draw(t, "chat")
+		body, _ := json.Marshal(map[string]any{
+			"a" + text.Draw(t, "name"): text.Draw(t, "before"),
+			"data":                     map[string]any{"a": text.Draw(t, "inside"), "chat": chat},
+			"type":                     kind,
+		})
+		item := send(t, p, string(body)).Items[0]
+		equal(t, "type", item.Type, kind)
+		equal(t, "chat", item.Chat, chat)
+	})
 }

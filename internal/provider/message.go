@@ -18,10 +18,12 @@ type message struct {
 	*Request
 	// body has no byte order mark.
 	body string
+	// outline, if there is one, answers most questions about a large body.
+	outline string
 }
 
 func newMessage(r *Request, body []byte) message {
-	return message{r, strings.TrimPrefix(text(body), byteOrderMark)}
+	return message{Request: r, body: strings.TrimPrefix(text(body), byteOrderMark)}
 }
 
 // text views a body as a string without copying what may be 32 MiB. The view must not outlive the call.

@@ -1,33 +1,26 @@
 package provider
 
-import (
-	"strings"
-
-	"github.com/tidwall/gjson"
-)
+import "strings"
 
 // keyByBody is for events that have no id but do have a time, so that only a retry has the same bytes.
 func keyByBody(m message, item *Item) { item.Key = compoundKey(m.body) }
 
 // refineWAHA finds the other party, who is in `to` when the account itself wrote. Acks have only `from`.
 func refineWAHA(m message, item *Item) {
-	payload := parseObject(gjson.Get(m.body, "payload").Raw)
-	if item.Receipt = payload.first("fromMe") == "true"; item.Receipt {
-		item.Chat = payload.first("to", "from", "chatId")
-	} else {
-		item.Chat = payload.first("from", "chatId")
+	if item.Receipt = m.first("payload.fromMe") == "true"; item.Receipt {
+		item.Chat = m.first("payload.to")
 	}
 	if item.Chat == "" {
-		item.Chat = first(payload.get("vote").Raw, "from")
+		item.Chat = m.first("payload.from", "payload.chatId", "payload.vote.from")
 	}
 }
 
 // refineChatwoot takes the top-level id for the chat only where it is a conversation's.
 func refineChatwoot(m message, item *Item) {
 	if item.Chat == "" && strings.HasPrefix(item.Type, "conversation_") {
-		item.Chat = first(m.body, "id")
+		item.Chat = m.first("id")
 	}
-	item.Receipt = item.Type == "message_created" && first(m.body, "message_type") == "outgoing"
+	item.Receipt = item.Type == "message_created" && m.first("message_type") == "outgoing"
 }
 
 // refineTelegram goes by shape and not by a list of types, so that new kinds of update work too. An update has

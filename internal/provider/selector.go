@@ -98,7 +98,10 @@ func parseSelector(text string) (selector, error) {
 			return ""
 		}, nil
 	}
-	return func(m message) string { return first(m.body, text) }, nil
+	if strings.ContainsAny(text, "(@*?") {
+		return func(m message) string { return first(m.body, text) }, nil
+	}
+	return func(m message) string { return m.first(text) }, nil
 }
 
 func recursiveModifier(path string) string {

@@ -20,8 +20,8 @@ func triageSlack(m message) (*Answer, bool) {
 	if !m.isObject() {
 		return nil, firstField(m, "command", "payload") != ""
 	}
-	if first(m.body, "type") == "url_verification" {
-		return plainText(first(m.body, "challenge")), false
+	if m.first("type") == "url_verification" {
+		return plainText(m.first("challenge")), false
 	}
 	return nil, false
 }
@@ -29,7 +29,7 @@ func triageSlack(m message) (*Answer, bool) {
 // refineSlack describes commands and interactions, and marks bots' messages, among which are the app's own.
 func refineSlack(m message, item *Item) {
 	if m.isObject() {
-		item.Receipt = item.Type == "message" && first(m.body, "event.bot_id") != ""
+		item.Receipt = item.Type == "message" && m.first("event.bot_id") != ""
 	} else if payload := formValue(m.body, "payload"); payload != "" {
 		item.Type, item.Chat = first(payload, "type"), first(payload, "channel.id")
 	} else {
