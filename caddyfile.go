@@ -1,7 +1,6 @@
 package webhookinbox
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 
@@ -82,32 +81,38 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 		inlinePath = h.Val()
 		h.Prev()
 	}
+	start := h.Token()
 	matchers, err := h.ExtractMatcherSet()
 	if err != nil {
-		return nil, err
-	}
-	if strings.HasPrefix(inlinePath, "/") {
-		var patterns caddyhttp.MatchPath
-		patterns, handler.Path = widen(inlinePath)
-		matchers = caddy.ModuleMap{"path": json.RawMessage(caddyconfig.JSON(patterns, nil))}
+		return nil, errorAt(start, err)
 	}
 	if err := handler.UnmarshalCaddyfile(h.Dispenser); err != nil {
 		return nil, err
 	}
-	return h.NewRoute(matchers, handler), nil
+	if !strings.HasPrefix(inlinePath, "/") {
+		return h.NewRoute(matchers, handler), nil
+	}
+	// Caddy sorts routes by length only when they have a single pattern, so each gets a route.
+	var patterns []string
+	var routes []httpcaddyfile.ConfigValue
+	patterns, handler.Path = widen(inlinePath)
+	for _, pattern := range patterns {
+		routes = append(routes, h.NewRoute(caddy.ModuleMap{"path": h.JSON(caddyhttp.MatchPath{pattern})}, handler)...)
+	}
+	return routes, nil
 }
 
 // widen makes an inline path cover the spellings that an app would route to it, which must not slip past unverified.
-// Caddy sorts routes by length only when they have a single pattern, so the handler checks the boundary where it can.
-func widen(inline string) (patterns caddyhttp.MatchPath, boundary string) {
+// A plain path becomes a prefix, and the handler checks the boundary.
+func widen(inline string) (patterns []string, boundary string) {
 	path := strings.TrimRight(inline, "/")
 	switch {
 	case path == "" || strings.HasSuffix(inline, "*"):
-		return caddyhttp.MatchPath{inline}, ""
+		return []string{inline}, ""
 	case strings.ContainsAny(path, "*?[%{") || strings.Contains(path, "//"):
-		return caddyhttp.MatchPath{path, path + "/*", path + ".*", path + ";*"}, ""
+		return []string{path, path + "/*", path + ".*", path + ";*"}, ""
 	default:
-		return caddyhttp.MatchPath{path + "*"}, path
+		return []string{path + "*"}, path
 	}
 }
 

@@ -128,6 +128,9 @@ func selectors(target *[]string) option {
 			return nil
 		}
 		for _, selector := range *target {
+			if strings.EqualFold(selector, "off") {
+				return errors.New("off stands alone: remove it or the selectors")
+			}
 			if err := provider.CheckSelector(selector); err != nil {
 				return err
 			}

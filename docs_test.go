@@ -68,10 +68,13 @@ func withSecrets(t *testing.T, caddyfile string) string {
 }
 
 // secretFor makes up a value. 64 hex digits pass for text, hex, base64 and a public key; only basic
-// authentication needs another shape.
+// authentication and URLs need another shape.
 func secretFor(name string) string {
 	if regexp.MustCompile(`(?i)basic|password|credentials`).MatchString(name) {
 		return "user:password"
+	}
+	if strings.Contains(strings.ToUpper(name), "ALERT") {
+		return "http://127.0.0.1:1/alert"
 	}
 	return strings.Repeat("5a", 32)
 }

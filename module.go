@@ -146,6 +146,9 @@ func (h *Handler) check() error {
 	if len(h.Upstreams) == 0 {
 		return errors.New("an upstream is required: add `upstream localhost:3000`, with your app's address")
 	}
+	if h.Path != "" && (h.Path[0] != '/' || strings.Contains(h.Path, "*")) {
+		return fmt.Errorf("the path %q would cover nothing: begin it with /, and leave wildcards to a matcher", h.Path)
+	}
 	names := map[string]bool{}
 	for _, upstream := range h.Upstreams {
 		if upstream == nil {

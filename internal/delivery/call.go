@@ -19,6 +19,10 @@ type Caller interface {
 type Call struct {
 	// Event belongs to the Caller, which may change its headers and drop its body.
 	Event *event.Event
+	// Batch is not 0 when the events go as a batch, and is the same on each of its attempts. More are the members
+	// that follow Event, if any.
+	Batch uint64
+	More  []*event.Event
 	// StoreID and the event's number make up Inbox-Id.
 	StoreID string
 	// Attempt counts from 1.

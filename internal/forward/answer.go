@@ -47,6 +47,7 @@ func (c *connection) trace() *httptrace.ClientTrace {
 
 func (u *Upstream) judgeError(ctx context.Context, err error, stage int32) delivery.Answer {
 	netErr, isNetErr := errors.AsType[net.Error](err)
+	socketErr, isSocketErr := errors.AsType[*net.OpError](err)
 	switch {
 	case stage == connecting:
 		return failure(delivery.Unreachable, err.Error())
@@ -55,9 +56,14 @@ func (u *Upstream) judgeError(ctx context.Context, err error, stage int32) deliv
 	case stage == unsent:
 		return failure(delivery.Unusable, err.Error())
 	case isNetErr && netErr.Timeout():
-		return failure(delivery.TimedOut, err.Error())
+		return failure(delivery.TimedOut, netErr.Error())
+	case isSocketErr:
+		return failure(delivery.Dropped, socketErr.Error())
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return failure(delivery.Dropped, "the app closed the connection before its answer was complete")
 	default:
-		return failure(delivery.Dropped, err.Error())
+		// Other errors quote what the app sent, which may echo the event.
+		return failure(delivery.Dropped, "the call was broken off, or its answer is not valid HTTP")
 	}
 }
 

@@ -23,6 +23,7 @@ const (
 	HeaderAttempt    = "Inbox-Attempt"
 	HeaderReceivedAt = "Inbox-Received-At"
 	HeaderChat       = "Inbox-Chat"
+	HeaderBatchSize  = "Inbox-Batch-Size"
 )
 
 const (
@@ -42,8 +43,11 @@ func (u *Upstream) newRequest(ctx context.Context, ex exchange, now time.Time) (
 	out := provider.Request{
 		Method: ex.method, PublicURL: stored.PublicURL, Path: path, RawQuery: query, Header: stored.Header,
 	}
-	if ex.verified {
+	if ex.verified && !ex.probe {
 		out.Body = stored.Body
+		if ex.Batch != 0 {
+			u.merge(&out, ex)
+		}
 		if err := u.Signer.Sign(&out, now); err != nil {
 			return nil, fmt.Errorf("signing the request: %w", err)
 		}
@@ -58,7 +62,9 @@ func (u *Upstream) newRequest(ctx context.Context, ex exchange, now time.Time) (
 	if target.Scheme == "https" && u.Address.Socket == "" {
 		req.Host = u.Address.HostPort
 	}
-	addInboxHeaders(req.Header, ex)
+	if !ex.probe {
+		addInboxHeaders(req.Header, ex)
+	}
 	if u.Prepare != nil {
 		req = u.Prepare(req, ex.Event, ex.verified)
 	}
@@ -66,6 +72,20 @@ func (u *Upstream) newRequest(ctx context.Context, ex exchange, now time.Time) (
 	setBody(req, out.Body, ex.Sent)
 	stored.Body = nil
 	return req, nil
+}
+
+// merge turns the first member's request into the batch's.
+func (u *Upstream) merge(out *provider.Request, ex exchange) {
+	bodies := [][]byte{out.Body}
+	for _, member := range ex.More {
+		bodies = append(bodies, member.Request.Body)
+		member.Request.Body = nil
+	}
+	out.Body = u.Signer.Merge(bodies)
+	u.Signer.SetID(out.Header, ex.inboxID)
+	out.Header.Set("Content-Type", "application/json")
+	out.Header.Del("Content-Encoding")
+	out.Header.Set(HeaderBatchSize, strconv.Itoa(len(bodies)))
 }
 
 func (u *Upstream) target(escapedPath, query string) (*url.URL, error) {

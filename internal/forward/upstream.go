@@ -33,11 +33,16 @@ type exchange struct {
 	method   string
 	inboxID  string
 	verified bool
+	// probe marks a request of the inbox's own, which carries no event.
+	probe bool
 }
 
 // Call makes one attempt at a stored event.
 func (u *Upstream) Call(ctx context.Context, call delivery.Call) delivery.Answer {
 	id := call.StoreID + "-" + strconv.FormatUint(call.Event.Seq, 10)
+	if call.Batch != 0 {
+		id = call.StoreID + "-batch-" + strconv.FormatUint(call.Batch, 10)
+	}
 	answer := u.roundTrip(ctx, exchange{Call: call, method: http.MethodPost, inboxID: id, verified: true})
 	if !answer.Delivered() {
 		answer.Reply = nil
@@ -50,6 +55,25 @@ func (u *Upstream) Live(ctx context.Context, storeID, method string, ev *event.E
 	call := delivery.Call{Event: ev, StoreID: storeID, Attempt: 1, WantReply: true}
 	id := storeID + "-live-" + rand.Text()
 	return u.roundTrip(ctx, exchange{Call: call, method: method, inboxID: id, verified: verified})
+}
+
+// readyTimeout bounds a look at an app's health.
+const readyTimeout = 5 * time.Second
+
+// Ready returns nil if a GET of uri is answered with 2xx.
+func (u *Upstream) Ready(ctx context.Context, uri string) error {
+	prober := *u
+	prober.Address.Path, prober.Address.Query, prober.Timeout = "", "", min(u.Timeout, readyTimeout)
+	ev := &event.Event{Request: event.Request{Host: u.Address.HostPort, URI: uri}}
+	answer := prober.roundTrip(ctx, exchange{Call: delivery.Call{Event: ev}, method: http.MethodGet, verified: true, probe: true})
+	switch {
+	case answer.Delivered():
+		return nil
+	case answer.Attempt.Detail != "":
+		return fmt.Errorf("the app is not ready: %s", answer.Attempt.Detail)
+	default:
+		return fmt.Errorf("the app is not ready: it answered %d", answer.Attempt.Status)
+	}
 }
 
 func (u *Upstream) roundTrip(ctx context.Context, ex exchange) (answer delivery.Answer) {
@@ -80,7 +104,7 @@ func (u *Upstream) roundTrip(ctx context.Context, ex exchange) (answer delivery.
 	defer resp.Body.Close()
 
 	if answer, err = readAnswer(resp, ex.WantReply); err != nil {
-		answer = u.judgeError(ctx, fmt.Errorf("the answer was cut off: %w", err), connected)
+		answer = u.judgeError(ctx, err, connected)
 	}
 	answer.Attempt.Status = resp.StatusCode
 	return answer

@@ -91,7 +91,7 @@ func (in *Inbox) receive(w http.ResponseWriter, r *http.Request, origin Origin) 
 	now := time.Now()
 	verdict, err := in.Provider.Receive(&request, now)
 	if err != nil {
-		return nil, providerRefusal(err)
+		return nil, providerRefusal(err, r.Method == http.MethodPost)
 	}
 	in.advise(verdict.Advice)
 	if len(verdict.Items) > 0 {

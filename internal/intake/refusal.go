@@ -20,16 +20,21 @@ type refusal struct {
 	reason string
 	detail string
 	skew   time.Duration
+	// bodyRead is set once nothing of the request is left on the connection.
+	bodyRead bool
 }
+
+// drainTime is how long net/http may go on reading a refused body, which helps the sender to see the answer.
+const drainTime = 2 * time.Second
 
 var refusedLoop = &refusal{
 	status: http.StatusLoopDetected, reason: "loop",
 	detail: "this is one of the inbox's own deliveries; point the upstream at the app, not at this site",
 }
 
-func providerRefusal(err error) *refusal {
+func providerRefusal(err error, bodyRead bool) *refusal {
 	if refused, ok := errors.AsType[*provider.Refusal](err); ok {
-		return &refusal{status: refused.Status, reason: refused.Reason, detail: refused.Detail, skew: refused.Skew}
+		return &refusal{status: refused.Status, reason: refused.Reason, detail: refused.Detail, skew: refused.Skew, bodyRead: bodyRead}
 	}
 	return &refusal{status: http.StatusMethodNotAllowed, reason: "method", detail: "the request is neither a POST nor a handshake"}
 }
@@ -39,7 +44,7 @@ func (in *Inbox) storeRefusal(err error) *refusal {
 	if errors.Is(err, store.ErrFull) {
 		reason = "store_full"
 	}
-	return &refusal{status: in.retryStatus(), reason: reason, detail: err.Error()}
+	return &refusal{status: in.retryStatus(), reason: reason, detail: err.Error(), bodyRead: true}
 }
 
 func (in *Inbox) retryStatus() int {
@@ -69,6 +74,11 @@ func (in *Inbox) refuse(w http.ResponseWriter, r *http.Request, why *refusal) {
 			fields = append(fields, zap.Duration("clock_difference", why.skew))
 		}
 		line.Write(fields...)
+	}
+	if !why.bodyRead && r.ContentLength != 0 && r.ProtoMajor == 1 {
+		// Or net/http would wait for more of the body before it sends the answer.
+		w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(drainTime))
 	}
 	w.WriteHeader(why.status)
 }
