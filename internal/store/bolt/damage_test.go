@@ -140,8 +140,8 @@ func TestDamagedPageOfEntries(t *testing.T) {
 // Events that are fed can be finished, although bbolt would like to merge their emptying page with the damaged one.
 func TestNeighboursOfADamagedPage(t *testing.T) {
 	inBubble(t, defaultSizes, func(r *rig) {
-		seqs := r.AddMany("event", 600)
-		key := place{event.Pending, 1, seqs[300]}.key()
+		seqs := r.AddMany("event", 800)
+		key := place{event.Pending, 1, seqs[400]}.key()
 		r.offline(func() { r.zeroPageWith(key[:]) })
 		l := r.Lead(app)
 		synctest.Wait()

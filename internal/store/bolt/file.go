@@ -144,7 +144,7 @@ func (f *file) keepBallast(need, growth int64) error {
 		return diskFault(err)
 	}
 	size := max(info.Size(), f.used.Load())
-	end := size + min(growth, max(2*ballast, min(size/32, 4<<20)))
+	end := size + min(growth, max(ballast+ballast/4, min(size/32, 4<<20)))
 	for size < end {
 		n, err := f.os.WriteAt(clip(zeros[:], int(end-size)), size)
 		if err != nil {

@@ -84,10 +84,10 @@ func (t *txn) findFirstCopy(key keyHash, at time.Time, remember time.Duration) u
 	return 0
 }
 
-// flushKeys writes the next batch of a flush.
+// flushKeys writes the next batch of a flush, and more keys than the transaction adds, so that memory is bounded.
 func (t *txn) flushKeys() error {
 	keys := &t.w.keys
-	batch := keys.unflushed[:min(len(keys.unflushed), t.w.sizes.flushStep)]
+	batch := keys.unflushed[:min(len(keys.unflushed), max(t.w.sizes.flushStep, 2*len(t.newKeys)))]
 	for _, key := range batch {
 		if err := t.index(key, keys.frozen[key]); err != nil {
 			return err

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,8 +19,9 @@ import (
 	berrors "go.etcd.io/bbolt/errors"
 )
 
-// pageSize is for new files. Larger pages waste less around 1 KiB records, and smaller ones make a commit cheaper.
-const pageSize = 8 << 10
+// pageSize is for new files. Against 8 KiB, it wastes less around 1 KiB records, takes fewer writes a commit, and
+// halves the list of free pages, which every commit rewrites.
+const pageSize = 16 << 10
 
 // openFile opens the store at path, creating it if need be. It writes nothing to a file that exists.
 func openFile(path string) (*file, error) {
@@ -47,10 +50,10 @@ func openFile(path string) (*file, error) {
 		return nil, err
 	}
 
-	opts := bbolt.Options{FreelistType: bbolt.FreelistArrayType}
+	opts := bbolt.Options{FreelistType: bbolt.FreelistMapType}
 	if strconv.IntSize == 64 && runtime.GOOS != "windows" {
 		// Growing the map stops all readers. Address space is free, but on Windows the file would grow to match.
-		opts.InitialMmapSize = 16 << (strconv.IntSize/2 - 2)
+		opts.InitialMmapSize = min(16<<30, math.MaxInt)
 	}
 	f, err := openBolt(path, opts)
 	if errors.Is(err, syscall.ENOMEM) {
@@ -64,7 +67,21 @@ func openFile(path string) (*file, error) {
 		_ = f.close()
 		return nil, err
 	}
+	removeLeftovers(path)
 	return f, nil
+}
+
+func tempPrefix(path string) string { return filepath.Base(path) + ".creating-" }
+
+// removeLeftovers clears up after a crash in create, which may have left the store with a second name.
+func removeLeftovers(path string) {
+	dir := filepath.Dir(path)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix(path)) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // create makes a complete store under another name and then links it into place, so that a crash can't leave half
@@ -77,7 +94,7 @@ func create(path string) error {
 	if err := makeDir(dir); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(dir, filepath.Base(path)+".new-*")
+	temp, err := os.CreateTemp(dir, tempPrefix(path))
 	if err != nil {
 		return err
 	}

@@ -19,8 +19,8 @@ const (
 const (
 	// Larger bodies are cut into chunks, four of which fill a page. bbolt then never needs a run of free pages, so
 	// any page that is free can be used again, however the file has been fragmented.
-	maxInlineBody = 3 << 10
-	chunkSize     = 2016
+	maxInlineBody = 4 << 10
+	chunkSize     = 4060
 
 	headSizeSize = 4
 )

@@ -145,6 +145,14 @@ func TestCompactionRepairsAHeader(t *testing.T) {
 	r.Add(arrival("new"))
 }
 
+func TestCrashDuringCreationLeavesNothing(t *testing.T) {
+	r := newRig(t, defaultSizes)
+	r.offline(func() { r.Must(os.Link(r.path, filepath.Join(filepath.Dir(r.path), tempPrefix(r.path)+"123"))) })
+	if entries, _ := os.ReadDir(filepath.Dir(r.path)); len(entries) != 1 {
+		t.Errorf("the directory holds %v", entries)
+	}
+}
+
 func TestBadPaths(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "file"), nil, 0o600); err != nil {

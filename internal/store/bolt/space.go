@@ -20,7 +20,7 @@ const (
 	maxReserve = 256 << 20
 	// ballast is space within the file that new events may not use. With it, outcomes and removals still commit on
 	// a disk that somebody else has filled.
-	ballast = 256 << 10
+	ballast = 32 * pageSize
 	// maxEvictions is how many commits of removals may precede one of new events.
 	maxEvictions = 8
 )

@@ -55,7 +55,7 @@ func TestFull(t *testing.T) {
 
 			l.Finish(event.Dead, seqs[0])
 			l.Finish(event.Delivered, seqs[1:30]...)
-			r.Add(sized("resumed", 40_000))
+			r.Add(sized("resumed", 200_000))
 			r.wantLogged(1, "room again")
 			r.WantGone(seqs[1])
 			r.Read(seqs[29])
@@ -153,9 +153,10 @@ func TestSteadyLoadStopsGrowing(t *testing.T) {
 func TestPagesFillUpWhenEventsComeSingly(t *testing.T) {
 	r := newRig(t, defaultSizes)
 	const n, size = 300, 1 << 10
+	r.AddMany("enough for each bucket to have its own pages", 500)
 	before := r.liveBytes()
 	r.addSingly(n, size)
-	if ratio := float64(r.liveBytes()-before) / (n * size); ratio > 1.35 {
+	if ratio := float64(r.liveBytes()-before) / (n * size); ratio > 1.28 {
 		t.Errorf("events take %.2f times the size of their bodies", ratio)
 	}
 }
@@ -173,4 +174,50 @@ func TestSweepPassesAnEventFromTheFuture(t *testing.T) {
 			r.Errorf("Read: %v, want ErrNotFound", err)
 		}
 	})
+}
+
+func TestSweepKeepsTheKeysOfAnInboxThatAppearsMeanwhile(t *testing.T) {
+	r := newRig(t, defaultSizes)
+	r.Add(arrival("known"))
+	late := arrival("late")
+	late.Event.Inbox = "late"
+	r.Must(r.Store.Sweep(r.Context(), func(string) store.Retention {
+		r.Add(late)
+		return store.Retention{}
+	}))
+	r.Repeat(late, late.Event.Seq)
+}
+
+func TestFlushKeepsUpWithLargeCommits(t *testing.T) {
+	sizes := defaultSizes
+	sizes.recentKeys, sizes.flushStep = 1000, 1
+	r := newRig(t, sizes)
+	r.Must(r.bolt().do(func(w *writer) error {
+		for batch := range 40 {
+			arrivals := make([]store.Arrival, 100)
+			for i := range arrivals {
+				arrivals[i] = arrival(fmt.Sprint(batch, "-", i))
+			}
+			op := &appendOp{done: make(chan error, 1)}
+			op.prepare(arrivals)
+			w.serve(&mail{appends: []*appendOp{op}})
+			if n := len(w.keys.active) + len(w.keys.frozen); n > 2*sizes.recentKeys {
+				return fmt.Errorf("%d keys are in memory", n)
+			}
+		}
+		return nil
+	}))
+}
+
+func TestFragmentedFileStaysOutOfTheReserve(t *testing.T) {
+	const disk = 4 << 20
+	r := newRig(t, defaultSizes)
+	r.diskSize.Store(disk)
+	l := r.Lead(app)
+	for i := range 300 {
+		l.Finish(event.Delivered, r.Add(sized(fmt.Sprint(i), 30<<10)))
+	}
+	if size := r.fileSize(); size > disk*91/100 {
+		t.Errorf("the file takes %d of the disk's %d bytes", size, disk)
+	}
 }

@@ -52,6 +52,10 @@ func (s *Store) Sweep(ctx context.Context, retention func(inbox string) store.Re
 		errs = append(errs, s.sweep(ctx, &sw))
 	}
 	errs = append(errs, s.repeat(ctx, func(w *writer) (dropped bool, err error) {
+		if len(w.catalog.queues) != len(queues) {
+			// An inbox may have appeared whose keys are to be kept for longer. The next sweep will know.
+			return false, nil
+		}
 		err = w.update(func(t *txn) (err error) { dropped, err = t.expireKeys(remember); return err })
 		return dropped, err
 	}))

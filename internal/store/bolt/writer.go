@@ -60,19 +60,24 @@ func (w *writer) run() {
 	for !m.closing {
 		w.wait()
 		w.mailbox.take(&m)
-		w.commit(m.appends, m.outcomes, w.keys.flushing())
-		for _, task := range m.tasks {
-			task.done <- task.run(w)
-		}
-		w.feedBacklogs()
-		if w.file != nil && !w.keys.flushing() && w.lastSeq-w.keys.watermark >= uint64(w.sizes.recentKeys) {
-			w.keys.freeze(w.lastSeq)
-		}
+		w.serve(&m)
 	}
 	w.endTerms()
 	w.setState(nil, store.ErrClosed)
 	if w.file != nil {
 		w.closeErr = w.file.close()
+	}
+}
+
+// serve is one round: the mail, and a step of each kind of background work.
+func (w *writer) serve(m *mail) {
+	w.commit(m.appends, m.outcomes, w.keys.flushing())
+	for _, task := range m.tasks {
+		task.done <- task.run(w)
+	}
+	w.feedBacklogs()
+	if w.file != nil && !w.keys.flushing() && w.lastSeq-w.keys.watermark >= uint64(w.sizes.recentKeys) {
+		w.keys.freeze(w.lastSeq)
 	}
 }
 

@@ -83,7 +83,7 @@ func roundTrip(r *Rig) {
 }
 
 func bodySizes(r *Rig) {
-	for _, size := range []int{1, 1 << 10, 3 << 10, 3<<10 + 1, 4032, 64 << 10, 100_000, 5 << 20} {
+	for _, size := range []int{1, 1 << 10, 4 << 10, 4<<10 + 1, 8120, 64 << 10, 100_000, 5 << 20} {
 		a := NewArrival(fmt.Sprint(size))
 		a.Event.Request.Body = Noise(size)
 		seq := r.Add(a)
