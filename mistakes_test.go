@@ -30,6 +30,7 @@ func withUpstream(lines string) string { return site(directive(providerLine + se
 func inUpstream(lines string) string {
 	return withUpstream("upstream localhost:3000 {\n" + lines + "}\n")
 }
+
 func inGlobal(lines string) string { return "{\nwebhook_inbox {\n" + lines + "}\n}\n" + inInbox("") }
 
 func wantMessage(t *testing.T, err error, fix string) {
@@ -65,7 +66,7 @@ func TestCaddyfileMistakeNamesItsLineAndTheFix(t *testing.T) {
 		"hmac without a header":     {withProvider("provider hmac" + here), "header"},
 		"two providers":             {inInbox("provider meta" + here), "keep one"},
 
-		"misspelt option":          {inInbox("tolerence 5m" + here), "tolerance"},
+		"misspelt option":          {inInbox("tolerate 5m" + here), "tolerance"},
 		"upstream option in inbox": {inInbox("timeout 5m" + here), "upstream"},
 		"unset {$VARIABLE}":        {inInbox("secret {$NO_SUCH_VARIABLE}" + here), "{env.NAME}"},
 		"empty secret":             {inInbox(`secret ""` + here), "{env.NAME}"},
