@@ -199,7 +199,8 @@ func (w *world) seen(match func(*call) bool) (calls []call) {
 }
 
 func (w *world) callsOf(seq uint64) []call { return w.seen(func(c *call) bool { return c.seq == seq }) }
-func (w *world) deliveries() []call        { return w.seen(func(c *call) bool { return c.delivered }) }
+
+func (w *world) deliveries() []call { return w.seen(func(c *call) bool { return c.delivered }) }
 
 func (w *world) callsSince(t time.Time) []call {
 	return w.seen(func(c *call) bool { return !c.start.Before(t) })

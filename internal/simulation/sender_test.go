@@ -89,7 +89,7 @@ func (s *simulation) post(w *webhook, copies int) {
 	posts.Wait()
 	synctest.Wait()
 	for _, status := range statuses {
-		if status != http.StatusNoContent && !(status == http.StatusServiceUnavailable && s.disk.refuses()) {
+		if status != http.StatusNoContent && (status != http.StatusServiceUnavailable || !s.disk.refuses()) {
 			s.book.breach("%s was answered with %d", w.id, status)
 		}
 	}
