@@ -55,34 +55,56 @@ func (t *timeline) age(n int) time.Duration {
 	return time.Since(t.times[min(i, len(t.times)-1)])
 }
 
-// fill appends count arrivals, and calls then with each batch once it is committed.
-func (b *bench) fill(s store.Store, count int, next func(filler int) (store.Arrival, error), then func([]store.Arrival) error) error {
-	batchSize := min(2000, count/50)
+// filling describes what to put in a store.
+type filling struct {
+	count int
+	next  func(filler int) (store.Arrival, error)
+	// then gets each batch once it is committed.
+	then func([]store.Arrival) error
+	// retain is the sweep's, if not the default.
+	retain time.Duration
+}
+
+// fill sweeps as it goes, as a running inbox does. That finishes what the store puts off, which would otherwise
+// pile up behind batches this large and leave a file of another shape.
+func (b *bench) fill(s store.Store, f filling) error {
+	const sweepEvery = 50_000
+	retention := engine.DefaultRetention
+	retention.Retain = cmp.Or(f.retain, retention.Retain)
+	for left := f.count; left > 0; left -= sweepEvery {
+		if err := b.appendAll(s, f, min(left, sweepEvery)); err != nil {
+			return err
+		}
+		if err := s.Sweep(b.ctx, func(string) store.Retention { return retention }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) appendAll(s store.Store, f filling, count int) error {
+	batchSize := min(2000, f.count/50)
 	group, ctx := errgroup.WithContext(b.ctx)
 	for filler := range fillers {
 		group.Go(func() (err error) {
 			for left := (count + filler) / fillers; left > 0; left -= batchSize {
 				batch := make([]store.Arrival, min(left, batchSize))
 				for i := range batch {
-					if batch[i], err = next(filler); err != nil {
+					if batch[i], err = f.next(filler); err != nil {
 						return err
 					}
 				}
-				if err := cmp.Or(ctx.Err(), s.Append(ctx, batch)); err != nil {
+				if err := s.Append(ctx, batch); err != nil {
 					return err
 				}
-				if err := then(batch); err != nil {
+				if err := f.then(batch); err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	// This removes nothing, but finishes what the store put off, as the sweeps of a running inbox would have.
-	return s.Sweep(b.ctx, func(string) store.Retention { return engine.DefaultRetention })
+	return group.Wait()
 }
 
 // arrivalsOf returns a maker of the setup's events as intake would store them, entered in the ledger as acknowledged.
@@ -130,7 +152,7 @@ func (b *bench) fillWaiting(s store.Store, setup setup) error {
 	if err != nil {
 		return err
 	}
-	return b.fill(s, b.stored, next, func([]store.Arrival) error { return nil })
+	return b.fill(s, filling{count: b.stored, next: next, then: func([]store.Arrival) error { return nil }})
 }
 
 // fillDelivered stores events that were delivered at the first attempt, and reports each batch to filled.
@@ -146,7 +168,7 @@ func (b *bench) fillDelivered(s store.Store, setup setup, filled func(count int)
 		return err
 	}
 	defer term.Release()
-	return b.fill(s, b.stored, next, func(batch []store.Arrival) (err error) {
+	deliver := func(batch []store.Arrival) (err error) {
 		recorded := make(chan error, len(batch))
 		for _, arrival := range batch {
 			term.Record(store.Outcome{
@@ -160,7 +182,8 @@ func (b *bench) fillDelivered(s store.Store, setup setup, filled func(count int)
 		}
 		filled(len(batch))
 		return err
-	})
+	}
+	return b.fill(s, filling{count: b.stored, next: next, then: deliver})
 }
 
 // fillIDs leaves ids whose events are gone: it stores empty events that no upstream wants, and sweeps them away.
@@ -169,14 +192,10 @@ func (b *bench) fillIDs(s store.Store, count int, filled func(count int)) error 
 	next := func(int) (store.Arrival, error) {
 		return store.Arrival{Key: rand.Text(), Remember: remember, Event: &event.Event{Inbox: inboxName, ReceivedAt: time.Now()}}, nil
 	}
-	err := b.fill(s, count, next, func(batch []store.Arrival) error {
+	return b.fill(s, filling{count: count, next: next, retain: time.Nanosecond, then: func(batch []store.Arrival) error {
 		filled(len(batch))
 		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return s.Sweep(b.ctx, func(string) store.Retention { return store.Retention{Retain: time.Nanosecond, Remember: remember} })
+	}})
 }
 
 // countDelivered returns the number of delivered events that the store still has.
