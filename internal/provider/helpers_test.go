@@ -122,12 +122,12 @@ func send(t tester, p *provider.Provider, body string, headers ...string) provid
 	return receive(t, p, sign(t, p, "", post(body, headers...), now), now)
 }
 
-func refused(t tester, p *provider.Provider, r *provider.Request, at time.Time, reason string) *provider.Refusal {
+func refused(t tester, p *provider.Provider, r *provider.Request, at time.Time, reason string) provider.Refusal {
 	t.Helper()
 	_, err := p.Receive(r, at)
 	refusal, ok := errors.AsType[*provider.Refusal](err)
 	if !ok || refusal.Reason != reason {
 		t.Fatalf("got %v, want a refusal as %s", err, reason)
 	}
-	return refusal
+	return *refusal
 }
