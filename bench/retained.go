@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
@@ -72,7 +73,8 @@ func (b *bench) againstEmpty(olderIDs int, what string, t target) (_ []row, err 
 		}
 		return r, withStore(full.dir, func(s store.Store) error {
 			left, err := countDelivered(b.ctx, s)
-			if err == nil && left >= held {
+			// A very short round may end before the sweep's first step.
+			if err == nil && left >= held && b.duration >= time.Second {
 				return errors.New("the sweep removed nothing during the run")
 			}
 			removed, gone, held = append(removed, float64(held-left)), gone+held-left, left
