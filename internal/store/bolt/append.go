@@ -77,7 +77,7 @@ func (op *appendOp) prepare(arrivals []store.Arrival) {
 	for i, a := range arrivals {
 		it, ev := &op.items[i], a.Event
 		it.inbox, it.upstreams = ev.Inbox, a.Upstreams
-		it.key, it.remember = hashKey(ev.Inbox, a.Key), a.Remember
+		it.key, it.remember = store.HashKey(ev.Inbox, a.Key), a.Remember
 		it.entry = newEntry(ev, len(a.Upstreams) > 1)
 		it.record = appendRecord(it.record, ev, it.key)
 		if len(ev.Request.Body) > maxInlineBody {

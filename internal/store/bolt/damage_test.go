@@ -161,7 +161,7 @@ func TestDamagedPageOfKeys(t *testing.T) {
 	r := newRig(t, defaultSizes)
 	r.AddMany("old", 2000)
 	r.Sweep(forever, forever)
-	key := hashKey(app.Inbox, "old7")
+	key := store.HashKey(app.Inbox, "old7")
 	r.offline(func() { r.zeroPageWith(append(key[:], 8)) })
 
 	r.Add(arrival("old7"))

@@ -17,13 +17,6 @@ const (
 	entryShared
 )
 
-// Limits that keep an entry within a page, however often its event fails.
-const (
-	maxAttempts = 8
-	maxDetail   = 256
-	maxAnswer   = 512
-)
-
 // entry is where an event stands in one queue. It is small and apart from the record, so that an outcome doesn't
 // rewrite a body, and so that loading a backlog or searching reads no record.
 type entry struct {
@@ -94,7 +87,7 @@ func (e *entry) apply(outcome *store.Outcome, now time.Time) {
 	e.progress = outcome.Progress
 	if outcome.State != event.Pending {
 		e.since = now
-		e.reason = []byte(clip(outcome.Reason, maxDetail))
+		e.reason = []byte(clip(outcome.Reason, store.MaxDetail))
 	}
 	if outcome.Attempt != nil {
 		e.addAttempt(outcome.Attempt)
@@ -105,16 +98,16 @@ func (e *entry) addAttempt(a *event.Attempt) {
 	b := appendTime(make([]byte, 0, 64), a.At, e.receivedAt.Unix())
 	b = binary.AppendVarint(b, int64(a.Took))
 	b = append(appendInt(b, a.Status), bitIf(a.LateReply, 1))
-	b = appendText(appendText(b, clip(a.Detail, maxDetail)), clip(a.Answer, maxAnswer))
+	b = appendText(appendText(b, clip(a.Detail, store.MaxDetail)), clip(a.Answer, store.MaxAnswer))
 
-	kept := make([][]byte, 0, maxAttempts+1)
+	kept := make([][]byte, 0, store.MaxAttempts+1)
 	for d := (decoder{buf: e.attempts}); d.pos < len(d.buf); {
 		kept = append(kept, d.bytes())
 	}
 	if len(kept) > 0 && slices.Equal(kept[len(kept)-1], b) {
 		return
 	}
-	if len(kept) >= maxAttempts {
+	if len(kept) >= store.MaxAttempts {
 		kept = slices.Delete(kept, 1, 2)
 	}
 	e.attempts = make([]byte, 0, len(e.attempts)+len(b)+2)

@@ -100,7 +100,7 @@ func TestRecordRoundTrip(t *testing.T) {
 				Header: rapid.MapOf(text, rapid.SliceOf(text)).Draw(t, "header"), Body: rapid.SliceOf(rapid.Byte()).Draw(t, "body"),
 			},
 		}
-		value := appendRecord(nil, want, hashKey(want.Inbox, want.ID))
+		value := appendRecord(nil, want, store.HashKey(want.Inbox, want.ID))
 		numberRecord(value, want.Seq)
 		if got, err := decodeRecord(want.Seq, value); err != nil || !storetest.SameEvent(got, want) {
 			t.Fatalf("got %+v, %v", got, err)
@@ -112,7 +112,7 @@ func TestRecordRoundTrip(t *testing.T) {
 func FuzzDecoders(f *testing.F) {
 	a := goldenArrivals()[0]
 	a.Event.Request.Body = nil
-	value := appendRecord(nil, a.Event, hashKey("inbox", "key"))
+	value := appendRecord(nil, a.Event, store.HashKey("inbox", "key"))
 	f.Add(value[checksumSize : len(value)-headSizeSize])
 	e := newEntry(a.Event, true)
 	e.apply(&store.Outcome{Progress: goldenProgress, Attempt: &event.Attempt{Detail: "detail"}}, time.Now())
@@ -122,7 +122,7 @@ func FuzzDecoders(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = decodeRecord(1, data)
 		parseFirstCopy(data)
-		filter(data).mayHold(new(hashKey("inbox", string(data))))
+		filter(data).mayHold(new(store.HashKey("inbox", string(data))))
 
 		sealed := seal(append(unsealed(checksumSize), data...), 1)
 		_, _ = parseQueue(1, sealed)
@@ -144,7 +144,7 @@ func FuzzDecoders(f *testing.F) {
 func TestFilter(t *testing.T) {
 	const n = 50_000
 	f, passed := newFilter(n), 0
-	key := func(i int) *keyHash { return new(hashKey("inbox", string(seqKey(uint64(i))))) }
+	key := func(i int) *keyHash { return new(store.HashKey("inbox", string(seqKey(uint64(i))))) }
 	for i := range n {
 		f.add(key(i))
 	}

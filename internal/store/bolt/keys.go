@@ -2,23 +2,14 @@ package bolt
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
-// keyHash stands for an arrival's key within its inbox. It is zero if there is no key. Senders choose keys, and a
-// collision would drop an event, so the hash is a cryptographic one.
-type keyHash [16]byte
-
-func hashKey(inbox, key string) keyHash {
-	if key == "" {
-		return keyHash{}
-	}
-	sum := sha256.Sum256(append(appendText(make([]byte, 0, 256), inbox), key...))
-	return keyHash(sum[:len(keyHash{})])
-}
+type keyHash = store.KeyHash
 
 // firstCopy is what is remembered of a key.
 type firstCopy struct {
@@ -76,7 +67,7 @@ func (t *txn) findFirstCopy(key keyHash, at time.Time, remember time.Duration) u
 			return c.seq
 		}
 	}
-	for i := len(t.generations) - 1; i >= 0; i-- {
+	for i := range slices.Backward(t.generations) {
 		if c := t.lookUp(i, &key); c.covers(at, remember) {
 			return c.seq
 		}

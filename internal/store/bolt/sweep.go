@@ -132,6 +132,8 @@ func (sw *sweep) search(v *view, from uint64, most int) (expired []place, damage
 		e, _ := v.entry(seq, value)
 		p := place{sw.state, binary.BigEndian.Uint32(queue), seq}
 		if retain, ok := sw.retain[p.queue]; ok && sw.now.Sub(e.since) >= retain {
+			// An old record is likely to be on the disk only. Better that this goroutine waits for it than the writer.
+			_ = guard(func() error { _, err := v.record(seq); return err })
 			expired = append(expired, p)
 			return true
 		}

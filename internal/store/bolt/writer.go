@@ -184,7 +184,7 @@ func (w *writer) answer(appends []*appendOp, outcomes []outcomeOp, err error) {
 func (w *writer) leaveGeneration(damage error) {
 	open := len(w.generations) > 0 && !w.generations[len(w.generations)-1].sealed
 	if (!open || w.update((*txn).sealGeneration) != nil) && w.file != nil {
-		w.fail(errors.Unwrap(damage))
+		_ = w.fail(errors.Unwrap(damage))
 	}
 }
 

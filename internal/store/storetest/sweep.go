@@ -18,9 +18,9 @@ var sweepCases = []testCase{
 
 const forever = 1000 * time.Hour
 
-func aged(id string, age time.Duration) store.Arrival {
+func ancient(id string) store.Arrival {
 	a := NewArrival(id)
-	a.Event.ReceivedAt = a.Event.ReceivedAt.Add(-age)
+	a.Event.ReceivedAt = a.Event.ReceivedAt.Add(-forever)
 	return a
 }
 
@@ -35,8 +35,8 @@ func (r *Rig) WantGone(seqs ...uint64) {
 }
 
 func whatExpires(r *Rig) {
-	pending, dead, delivered := r.Add(aged("pending", forever)), r.Add(aged("dead", forever)), r.Add(aged("delivered", forever))
-	a := aged("ignored", forever)
+	pending, dead, delivered := r.Add(ancient("pending")), r.Add(ancient("dead")), r.Add(ancient("delivered"))
+	a := ancient("ignored")
 	a.Upstreams = nil
 	ignored := r.Add(a)
 	l := r.Lead(Queue)
@@ -51,7 +51,7 @@ func whatExpires(r *Rig) {
 }
 
 func retainFromDelivery(r *Rig) {
-	seq := r.Add(aged("late", forever))
+	seq := r.Add(ancient("late"))
 	r.Lead(Queue).Finish(event.Delivered, seq)
 	r.Sweep(time.Hour, time.Hour)
 	r.Read(seq)
