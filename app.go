@@ -30,8 +30,9 @@ func init() {
 const (
 	appID = "webhook_inbox"
 
-	// Caddy may serve before this app has started. A request waits this long for it.
-	startPatience = 10 * time.Second
+	// Caddy may serve before this app has started. A request waits this long for it, and for Caddy to accept the config.
+	startPatience      = 10 * time.Second
+	activationPatience = 2 * time.Second
 	// Caddy doesn't announce that a config has become the active one, so a starting app looks this often.
 	activationPoll = 2 * time.Millisecond
 	// The packaged systemd unit allows 5 s to stop.
@@ -58,6 +59,8 @@ type App struct {
 
 	settled  chan struct{} // closed by Start, or by Cleanup if there was none
 	settle   func()
+	decided  chan struct{} // closed when deliveries follow this config, or never will
+	decide   func()
 	shared   atomic.Pointer[sharedStore]
 	retired  atomic.Bool
 	stopTask context.CancelFunc
@@ -74,7 +77,8 @@ func (a *App) Provision(ctx caddy.Context) error {
 	a.ctx, a.log = ctx, ctx.Logger()
 	a.config = engine.Config{Queues: map[event.Queue]*delivery.Config{}, Retention: map[string]store.Retention{}}
 	a.inboxes, a.definitions = map[string]*intake.Inbox{}, map[string]string{}
-	a.settled = make(chan struct{})
+	a.settled, a.decided = make(chan struct{}), make(chan struct{})
+	a.decide = sync.OnceFunc(func() { close(a.decided) })
 	a.settle = sync.OnceFunc(func() { close(a.settled) })
 
 	if a.StoreRaw == nil {
@@ -141,6 +145,7 @@ func (a *App) Start() error {
 			}
 		}
 		poll.Stop()
+		a.decide()
 		processMonitor.Watch(ctx, a.watched(shared.engine))
 	})
 	return nil
@@ -158,6 +163,7 @@ func (a *App) Cleanup() error {
 		return nil
 	}
 	defer a.settle()
+	a.decide()
 	if shared := a.shared.Load(); shared != nil {
 		a.stopTask()
 		a.tasks.Wait()
@@ -169,16 +175,15 @@ func (a *App) Cleanup() error {
 
 // engineFor returns the engine that takes an inbox's events, or nil. Requests can outlast their config; the active
 // one then has the say, since it may have moved the inbox to another store.
-func (a *App) engineFor(inbox string) *engine.Engine {
-	if a.shared.Load() == nil {
-		select {
-		case <-a.settled:
-		case <-time.After(startPatience):
-		}
+func (a *App) engineFor(inbox *intake.Inbox) *engine.Engine {
+	await(a.settled, startPatience)
+	if inbox.WaitForReply > 0 {
+		// Only a queue that is being delivered can be waited on.
+		await(a.decided, activationPatience)
 	}
 	shared := a.shared.Load()
 	if a.retired.Load() {
-		if active := activeApp(); active != nil && active.inboxes[inbox] != nil {
+		if active := activeApp(); active != nil && active.inboxes[inbox.Name] != nil {
 			shared = active.shared.Load()
 		}
 	}
@@ -186,6 +191,18 @@ func (a *App) engineFor(inbox string) *engine.Engine {
 		return nil
 	}
 	return shared.engine
+}
+
+func await(done <-chan struct{}, patience time.Duration) {
+	select {
+	case <-done: // spares the usual case a timer
+		return
+	default:
+	}
+	select {
+	case <-done:
+	case <-time.After(patience):
+	}
 }
 
 // activeApp returns the app of the config that Caddy has accepted, or nil. It is nil once Caddy begins to exit.

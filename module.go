@@ -113,7 +113,7 @@ func (h *Handler) provision(ctx caddy.Context) error {
 		Ack:          h.ack(verifier.Traits().Ack),
 		Remember:     retention.Remember,
 		WaitForReply: verifier.Traits().WaitForReply,
-		Engine:       func() *engine.Engine { return app.engineFor(h.Name) },
+		Engine:       func() *engine.Engine { return app.engineFor(h.inbox) },
 		Route:        h.router.routeStored,
 		Memory:       bodyMemory,
 		Monitor:      processMonitor.Intake(h.Name),

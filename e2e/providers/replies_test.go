@@ -23,26 +23,16 @@ func typeAndBody(answer rig.Answer) string {
 	return answer.Header.Get("Content-Type") + " " + string(answer.Body)
 }
 
-// awaitDelivery passes a first event. Caddy listens a moment before delivery starts, and until then awaits no reply.
-func (s *stage) awaitDelivery(body string) {
-	s.Helper()
-	s.send(body)
-	s.calls(1)
-}
-
 func TestAReplyIsPassedBackOnce(t *testing.T) {
 	s := start(t, "twilio")
-	s.awaitDelivery("MessageSid=SM0")
 	s.app.Answer(reply("application/xml", twiML))
 	equal(t, "answer", typeAndBody(s.send("MessageSid=SM1&From=1")), "application/xml "+twiML)
 	equal(t, "answer to a repeat", typeAndBody(s.send("MessageSid=SM1&From=1")), "text/xml <Response/>")
-	equal(t, "calls", len(s.app.Calls()), 2)
+	equal(t, "calls", len(s.app.Calls()), 1)
 }
 
 func TestTelegramsMethodIsPassedBack(t *testing.T) {
 	s := start(t, "telegram")
-	s.app.Answer(rig.Status(http.StatusNoContent))
-	s.awaitDelivery(`{"update_id":0}`)
 	s.app.Answer(reply("application/json", `{"method":"sendMessage"}`))
 	answer := s.do(s.signed(s.request("/hook", `{"update_id":1}`), time.Now()), http.StatusOK)
 	equal(t, "answer", typeAndBody(answer), `application/json {"method":"sendMessage"}`)
