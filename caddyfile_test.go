@@ -94,6 +94,7 @@ func TestLetterCaseOfKeywordsDoesNotMatter(t *testing.T) {
 
 // Whatever is typed in the directive, the parser gives an error with a line, or settings that survive JSON.
 // It takes tokens straight from the lexer, so that a made-up import reads no file.
+// Fuzz with -fuzzminimizetime 0: minimizing each new input otherwise takes up most of a short run.
 func FuzzDirective(f *testing.F) {
 	directive := regexp.MustCompile(`(?ms)^\twebhook_inbox \S+ (\{$.*?^\t\})`)
 	for _, text := range samples(f) {
@@ -101,14 +102,16 @@ func FuzzDirective(f *testing.F) {
 			f.Add(match[1])
 		}
 	}
+	readsFiles := regexp.MustCompile(`tls_|network_proxy`) // in the transport's own parser
+	namesLine := regexp.MustCompile(`Caddyfile:\d+`)
 	f.Fuzz(func(t *testing.T, block string) {
 		tokens, err := caddyfile.Tokenize([]byte("webhook_inbox "+block), "Caddyfile")
-		if err != nil || regexp.MustCompile(`import|tls_|network_proxy`).MatchString(block) {
-			return // the transport's own parser reads files for some options
+		if err != nil || readsFiles.MatchString(block) {
+			return
 		}
 		var parsed, decoded webhookinbox.Handler
 		if err := parsed.UnmarshalCaddyfile(caddyfile.NewDispenser(tokens)); err != nil {
-			if !regexp.MustCompile(`Caddyfile:\d+`).MatchString(err.Error()) {
+			if !namesLine.MatchString(err.Error()) {
 				t.Fatalf("the error names no line: %v", err)
 			}
 			return
