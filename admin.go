@@ -26,6 +26,9 @@ func (Admin) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "admin.api.webhook_inbox", New: func() caddy.Module { return new(Admin) }}
 }
 
+// Provision registers the metrics, since after a failed reload /metrics serves the failed config's registry.
+func (Admin) Provision(ctx caddy.Context) error { return registerMetrics(ctx) }
+
 // Routes writes failures instead of returning them: Caddy would log them, and they may quote a chat.
 func (Admin) Routes() []caddy.AdminRoute {
 	operations := http.StripPrefix(adminPrefix, ops.Handler(activeOperations))
@@ -64,4 +67,7 @@ func activeOperations() (*ops.Service, error) {
 	return &ops.Service{Store: operable, Location: shared.location, Inboxes: inboxes, Monitor: processMonitor}, nil
 }
 
-var _ caddy.AdminRouter = Admin{}
+var (
+	_ caddy.AdminRouter = Admin{}
+	_ caddy.Provisioner = Admin{}
+)

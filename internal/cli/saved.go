@@ -24,7 +24,7 @@ import (
 const maxSavedHeaders = 1000
 
 var (
-	requestLine = regexp.MustCompile(`^([A-Za-z]+)\s+((?:/|https?://)\S*)(?:\s+HTTP/[\d.]+)?$`)
+	requestLine = regexp.MustCompile(`(?i)^([a-z]+)\s+((?:/|https?://)\S*)(?:\s+HTTP/[\d.]+)?$`)
 	headerLine  = regexp.MustCompile(`^(:?[\w.!#$%&'*+^|~-]+)\s*:\s*(.*)$`)
 )
 
