@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -161,7 +162,12 @@ func (c *Caddy) Kill() {
 
 // Reload loads a Caddyfile, even an unchanged one, as caddy reload --force does. On success it becomes Config.
 func (c *Caddy) Reload(config string) error {
-	if err := c.post("/load", config); err != nil {
+	err := c.post("/load", config)
+	// The admin server that the previous load replaced closes a little later, and drops what it has not begun on.
+	if dropped, ok := errors.AsType[*url.Error](err); ok && !dropped.Timeout() {
+		err = c.post("/load", config)
+	}
+	if err != nil {
 		return fmt.Errorf("reloading: %w", err)
 	}
 	c.Config = config
