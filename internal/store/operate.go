@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
@@ -57,7 +59,7 @@ type Query struct {
 
 // Entry is an event in one of its queues.
 type Entry struct {
-	// Event has only its Seq and Inbox if Damaged is set.
+	// Event has only its Seq and Inbox if Damaged is set. Its Inbox is the queue's, which a move may have changed.
 	Event    *event.Event
 	Damaged  bool
 	BodySize int
@@ -91,15 +93,45 @@ const (
 	Move
 )
 
+// SkipReason is the reason of an entry that [Skip] has made dead.
+const SkipReason = "skipped by an operator"
+
+// Narrow returns those of a filter's states that the action is for.
+func (a Action) Narrow(states []event.State) (narrowed []event.State) {
+	for state := range event.State(event.States) {
+		applies := a == Discard || a == Replay && state != event.Pending || a == Move && state != event.Ignored ||
+			(a == Retry || a == Skip) && state == event.Pending
+		if applies && (len(states) == 0 || slices.Contains(states, state)) {
+			narrowed = append(narrowed, state)
+		}
+	}
+	return narrowed
+}
+
 // Change is an action and how to take it.
 type Change struct {
 	Action Action
-	// To is where Move puts an entry. For Replay, if set, these are the queues that take the entry's place.
+	// To is where Move puts an entry. For Replay, if set, these are the queues that take the entry's place; an
+	// ignored entry needs some. A queue that has another entry of the event is passed over, and an entry that is left
+	// with nowhere to go stays as it is and is not counted.
 	To []event.Queue
 	// DryRun only counts.
 	DryRun bool
 	// Progress, if set, gets the count so far after each step.
 	Progress func(count int)
+}
+
+// Validate returns an error if no store could make the change.
+func (c *Change) Validate() error {
+	switch {
+	case c.Action > Move:
+		return errors.New("the change names no action")
+	case c.Action == Move && len(c.To) == 0:
+		return errors.New("a move needs a queue to move to")
+	case slices.ContainsFunc(c.To, func(q event.Queue) bool { return q.Inbox == "" || q.Upstream == "" }):
+		return errors.New("a queue to put events in needs both an inbox and an upstream")
+	}
+	return nil
 }
 
 // News is what a feed has to say.

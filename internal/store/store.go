@@ -83,6 +83,9 @@ type Term interface {
 	// Record commits an outcome and then calls done, which must be quick, from another goroutine. After an error the
 	// same outcome may be recorded again. The commit may wait a few milliseconds for others to share it.
 	Record(outcome Outcome, done func(error))
+	// RecordAll is Record for several outcomes, which are committed together or not at all. It keeps the slice until
+	// it calls done.
+	RecordAll(outcomes []Outcome, done func(error))
 	// Flush ends that wait for the outcomes recorded so far. It does not block.
 	Flush()
 	// Lost is closed when the store ends the term. What was fed no longer holds: lead the queue anew.
@@ -91,7 +94,8 @@ type Term interface {
 	Release()
 }
 
-// Outcome is a change to a pending event in a term's queue.
+// Outcome is a change to a pending event in a term's queue. If the event is no longer pending there, recording it
+// succeeds and changes nothing.
 type Outcome struct {
 	Seq uint64
 	// State is Delivered, Dead, or Pending for an event that will be tried again.
@@ -113,6 +117,7 @@ type Retention struct {
 
 // Stats is a store's contents in brief.
 type Stats struct {
+	// Queues are those that hold entries, are led or are paused.
 	Queues []QueueStats
 	// LiveBytes is the space in use, and FileBytes the space taken.
 	LiveBytes int64

@@ -192,9 +192,13 @@ type term struct {
 }
 
 func (t *term) Record(outcome store.Outcome, done func(error)) {
+	t.RecordAll([]store.Outcome{outcome}, done)
+}
+
+func (t *term) RecordAll(outcomes []store.Outcome, done func(error)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.commits = append(t.commits, func() { done(t.apply(outcome)) }); len(t.commits) == 1 {
+	if t.commits = append(t.commits, func() { done(t.apply(outcomes)) }); len(t.commits) == 1 {
 		time.AfterFunc(Linger, t.commit)
 	}
 }
@@ -221,7 +225,7 @@ func (t *term) commit() {
 	}
 }
 
-func (t *term) apply(outcome store.Outcome) error {
+func (t *term) apply(outcomes []store.Outcome) error {
 	s := t.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -231,10 +235,12 @@ func (t *term) apply(outcome store.Outcome) error {
 	if s.faults.Record != nil {
 		return s.faults.Record
 	}
-	r := &s.records[outcome.Seq-1]
-	r.State, r.Progress, r.Reason = outcome.State, outcome.Progress, outcome.Reason
-	if outcome.Attempt != nil {
-		r.Attempts = append(r.Attempts, *outcome.Attempt)
+	for _, outcome := range outcomes {
+		r := &s.records[outcome.Seq-1]
+		r.State, r.Progress, r.Reason = outcome.State, outcome.Progress, outcome.Reason
+		if outcome.Attempt != nil {
+			r.Attempts = append(r.Attempts, *outcome.Attempt)
+		}
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (op *appendOp) prepare(arrivals []store.Arrival) {
 		it, ev := &op.items[i], a.Event
 		it.inbox, it.upstreams = ev.Inbox, a.Upstreams
 		it.key, it.remember = store.HashKey(ev.Inbox, a.Key), a.Remember
-		it.entry = newEntry(ev, len(a.Upstreams) > 1)
+		it.entry = newEntry(ev, len(ev.Request.Body), len(a.Upstreams) > 1)
 		it.record = appendRecord(it.record, ev, it.key)
 		if len(ev.Request.Body) > maxInlineBody {
 			it.chunked = ev.Request.Body
@@ -124,18 +124,17 @@ func (t *txn) append(op *appendOp, room int64) (int64, error) {
 }
 
 func (t *txn) insert(it *item) (err error) {
-	events := t.bucket(eventsBucket)
-	if it.seq, err = events.NextSequence(); err != nil {
+	if it.seq, err = t.bucket(eventsBucket).NextSequence(); err != nil {
 		return err
 	}
 	numberRecord(it.record, it.numbered^it.seq)
 	it.numbered = it.seq
-	if err := events.Put(seqKey(it.seq), it.record); err != nil {
+	if err := t.put(eventsBucket, seqKey(it.seq), it.record); err != nil {
 		return err
 	}
 	for i, rest := 0, it.chunked; len(rest) > 0; i++ {
 		chunk := clip(rest, chunkSize)
-		if err := t.bucket(chunksBucket).Put(chunkKey(it.seq, i), chunk); err != nil {
+		if err := t.put(chunksBucket, chunkKey(it.seq, i), chunk); err != nil {
 			return err
 		}
 		rest = rest[len(chunk):]
@@ -160,6 +159,7 @@ func (t *txn) insert(it *item) (err error) {
 		if err := t.addEntry(place{state, id, it.seq}, value); err != nil {
 			return err
 		}
+		t.touchedQueues[id].lastReceived = it.entry.receivedAt
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 // goldenArrivals are the events in testdata/format1.db.gz, in order. The first two are delivered, the third is dead,
 // the fourth is ignored, and the others are pending. Their keys are in a sealed generation (the first four), an
-// open one (the fifth) and only the record (the last).
+// open one (the fifth) and only the record (the last). The inbox is paused, and the dead event was repeated once.
 func goldenArrivals() []store.Arrival {
 	at := time.Date(2027, 1, 4, 12, 0, 0, 123456789, time.UTC)
 	var arrivals []store.Arrival
@@ -44,6 +45,7 @@ func goldenArrivals() []store.Arrival {
 
 var goldenProgress = event.Progress{
 	Calls: 3, Used: 2, Evidence: 1, FailingSince: time.Unix(1799064001, 5), NotBefore: time.Unix(1799067600, 0),
+	Batch: 5, Alone: true,
 }
 
 // The file was written by the first release. It must never be written again: later builds have to read it as it is.
@@ -68,9 +70,10 @@ func TestFormat1(t *testing.T) {
 	r.WantCounts(event.Queue{Inbox: app.Inbox}, storetest.Counts{event.Ignored: 1})
 	want := store.Waiting{
 		Seq: 5, Lane: event.LaneOf("chat"), Receipt: true, Since: goldenArrivals()[4].Event.ReceivedAt.Local(), Progress: goldenProgress,
+		Time: goldenArrivals()[4].Event.Time.Local(), Size: len(goldenArrivals()[4].Event.Request.Body),
 	}
-	if got := r.Lead(app).Next(2)[0]; got != want {
-		t.Errorf("fed %+v, want %+v", got, want)
+	if got := r.Lead(app).Next(3); got[0].News != store.Paused || got[1] != want {
+		t.Errorf("fed %+v, want a pause and %+v", got, want)
 	}
 	r.wantLogged(0, "damaged")
 }
@@ -114,7 +117,7 @@ func FuzzDecoders(f *testing.F) {
 	a.Event.Request.Body = nil
 	value := appendRecord(nil, a.Event, store.HashKey("inbox", "key"))
 	f.Add(value[checksumSize : len(value)-headSizeSize])
-	e := newEntry(a.Event, true)
+	e := newEntry(a.Event, 1, true)
 	e.apply(&store.Outcome{Progress: goldenProgress, Attempt: &event.Attempt{Detail: "detail"}}, time.Now())
 	f.Add(e.encode(1)[checksumSize:])
 	f.Add((&queue{id: 1, name: app}).encode()[checksumSize:])
@@ -126,7 +129,9 @@ func FuzzDecoders(f *testing.F) {
 
 		sealed := seal(append(unsealed(checksumSize), data...), 1)
 		_, _ = parseQueue(1, sealed)
+		_, _ = parsePauses(seal(slices.Clone(sealed), 0))
 		if e, err := parseEntry(1, sealed); err == nil {
+			e.history()
 			e.addAttempt(&event.Attempt{})
 			if _, err := parseEntry(1, e.encode(1)); err != nil {
 				t.Errorf("an entry can't be read back: %v", err)

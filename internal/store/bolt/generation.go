@@ -113,7 +113,7 @@ func (t *txn) index(key keyHash, c firstCopy) error {
 }
 
 func (t *txn) saveGeneration(g *generation) error {
-	return t.bucket(generationsBucket).Put(numberKey(g.id), g.encode())
+	return t.put(generationsBucket, numberKey(g.id), g.encode())
 }
 
 // sealGeneration closes the open generation, if any. One that can't be read in full goes without a filter.
@@ -132,7 +132,7 @@ func (t *txn) sealGeneration() error {
 		t.w.noteDamage(damage)
 		return t.saveGeneration(g)
 	}
-	return errors.Join(t.saveGeneration(g), t.bucket(filtersBucket).Put(numberKey(g.id), f))
+	return errors.Join(t.saveGeneration(g), t.put(filtersBucket, numberKey(g.id), f))
 }
 
 // expireKeys drops one generation whose keys are all older than remember, and reports whether it found one. Failing
@@ -155,5 +155,5 @@ func (t *txn) expireKeys(remember time.Duration) (dropped bool, err error) {
 	if !errors.Is(damage, berrors.ErrBucketNotFound) {
 		t.w.noteDamage(damage)
 	}
-	return true, errors.Join(t.bucket(generationsBucket).Delete(key), t.bucket(filtersBucket).Delete(key))
+	return true, errors.Join(t.delete(generationsBucket, key), t.delete(filtersBucket, key))
 }

@@ -28,6 +28,7 @@ const (
 	keysBucket
 	generationsBucket
 	filtersBucket
+	repeatsBucket
 	bucketCount
 )
 
@@ -48,11 +49,13 @@ var layout = [bucketCount]struct {
 	keysBucket:        {[]byte("keys"), 0.5},
 	generationsBucket: {[]byte("generations"), 0.5},
 	filtersBucket:     {[]byte("filters"), 0.5},
+	repeatsBucket:     {[]byte("repeats"), 0.7},
 }
 
 var (
 	formatKey = []byte("format")
 	idKey     = []byte("id")
+	pausesKey = []byte("pauses")
 )
 
 // initialise gives a new file its buckets and its identity.
@@ -131,6 +134,17 @@ func (v *view) entryAt(p place) []byte {
 		return value
 	}
 	return nil
+}
+
+// locate finds an entry that was at p, and may have changed its state since. The value is nil if it is gone.
+func (v *view) locate(p place) (place, []byte) {
+	for range event.States {
+		if value := v.entryAt(p); value != nil {
+			return p, value
+		}
+		p.state = (p.state + 1) % event.States
+	}
+	return p, nil
 }
 
 func (v *view) lastSeq() uint64 { return v.bucket(eventsBucket).Sequence() }

@@ -13,10 +13,12 @@ const (
 	commitBudget = 2 << 20
 )
 
+// outcomeOp is a call of Record or RecordAll. The first outcome stands apart, so that Record allocates nothing.
 type outcomeOp struct {
-	term    *term
-	outcome store.Outcome
-	done    func(error)
+	term  *term
+	first store.Outcome
+	rest  []store.Outcome
+	done  func(error)
 }
 
 // task is any other work for the writer's goroutine.

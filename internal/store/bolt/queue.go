@@ -3,6 +3,7 @@ package bolt
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 )
@@ -12,6 +13,8 @@ type queue struct {
 	id     uint32
 	name   event.Queue
 	counts [event.States]int
+	// lastReceived is the arrival of its latest new event.
+	lastReceived time.Time
 }
 
 func (q *queue) encode() []byte {
@@ -19,7 +22,7 @@ func (q *queue) encode() []byte {
 	for _, n := range q.counts {
 		b = appendInt(b, n)
 	}
-	return seal(b, uint64(q.id))
+	return seal(appendTime(b, q.lastReceived, 0), uint64(q.id))
 }
 
 func parseQueue(id uint32, value []byte) (queue, error) {
@@ -28,6 +31,7 @@ func parseQueue(id uint32, value []byte) (queue, error) {
 	for state := range q.counts {
 		q.counts[state] = d.int()
 	}
+	q.lastReceived = d.time(0)
 	return q, d.err
 }
 
@@ -44,7 +48,7 @@ func (v *view) queues() ([]queue, error) {
 	return queues, err
 }
 
-// catalog is the writer's copy of the queues bucket, as of the last commit.
+// catalog is a copy of the queues bucket.
 type catalog struct {
 	ids    map[event.Queue]uint32
 	queues map[uint32]queue
@@ -52,6 +56,15 @@ type catalog struct {
 
 func newCatalog() catalog {
 	return catalog{ids: map[event.Queue]uint32{}, queues: map[uint32]queue{}}
+}
+
+func (v *view) catalog() (catalog, error) {
+	queues, err := v.queues()
+	c := newCatalog()
+	for _, q := range queues {
+		c.put(q)
+	}
+	return c, err
 }
 
 func (c catalog) put(q queue) {

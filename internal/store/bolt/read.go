@@ -99,33 +99,9 @@ func (v *view) entry(seq uint64, value []byte) (e entry, damage error) {
 		}
 		ev, err := r.event()
 		if err == nil {
-			e = newEntry(ev, true)
+			e = newEntry(ev, r.bodySize, true)
 		}
 		return err
 	})
 	return e, fmt.Errorf("%w in the state of event %d", damage, seq)
-}
-
-// Stats implements [store.Store].
-func (s *Store) Stats(context.Context) (stats store.Stats, err error) {
-	err = s.view(func(v *view) error {
-		queues, err := v.queues()
-		for _, q := range queues {
-			qs := store.QueueStats{Queue: q.name, Counts: q.counts}
-			if q.counts[event.Pending] > 0 {
-				// The writer reports any damage here when it loads the backlog.
-				_ = v.scan(bucketID(event.Pending), numberKey(q.id), 1, func(seq uint64, _, value []byte) bool {
-					e, _ := v.entry(seq, value)
-					qs.OldestPending = e.since
-					return false
-				})
-			}
-			stats.Queues = append(stats.Queues, qs)
-		}
-		return err
-	})
-	if f := s.state.Load().file; f != nil {
-		stats.LiveBytes, stats.FileBytes = f.live.Load(), f.size.Load()
-	}
-	return stats, err
 }

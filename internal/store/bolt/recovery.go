@@ -55,6 +55,7 @@ func (w *writer) open() {
 
 	if r.previous != nil && !f.continues(r.previous) {
 		w.endTerms()
+		w.repeats.forget()
 	}
 	w.rewindTerms()
 	w.file, w.space.evictFrom = f, 0
@@ -84,14 +85,12 @@ func (f *file) continues(previous *file) bool {
 // load reads the writer's memory from a file, and proves that the file can be written.
 func (w *writer) load(f *file) error {
 	var lastSeq uint64
-	err := f.view(func(v *view) error {
-		queues, err := v.queues()
-		if err != nil {
+	err := f.view(func(v *view) (err error) {
+		if w.catalog, err = v.catalog(); err != nil {
 			return err
 		}
-		w.catalog = newCatalog()
-		for _, q := range queues {
-			w.catalog.put(q)
+		if w.pauses, err = v.pauses(); err != nil {
+			return err
 		}
 		if w.generations, err = loadGenerations(v); err != nil {
 			return err

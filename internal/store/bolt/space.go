@@ -43,16 +43,16 @@ type space struct {
 
 // measureRoom returns how many more bytes may be used under max_size, and on the disk. growth is the part of the
 // second by which the file may grow.
-func (w *writer) measureRoom() (quota, disk, growth int64) {
+func (s *Store) measureRoom(f *file) (quota, disk, growth int64) {
 	quota, growth = math.MaxInt64, math.MaxInt64/2
-	live := w.file.live.Load()
-	if most := w.maxSize.Load(); most > 0 {
+	live := f.live.Load()
+	if most := s.maxSize.Load(); most > 0 {
 		quota = most - live
 	}
-	if available, total, err := w.system.diskSpace(filepath.Dir(w.path)); err == nil {
+	if available, total, err := s.system.diskSpace(filepath.Dir(s.path)); err == nil {
 		growth = max(available-min(total/10, maxReserve), 0)
 	}
-	return quota, growth + w.file.size.Load() - live - ballast, growth
+	return quota, growth + f.size.Load() - live - ballast, growth
 }
 
 // makeRoom removes the oldest delivered and ignored events if the appends would not fit, and returns how many
@@ -60,7 +60,7 @@ func (w *writer) measureRoom() (quota, disk, growth int64) {
 func (w *writer) makeRoom(appends []*appendOp) int64 {
 	var need int64
 	for evictions := 0; w.file != nil; evictions++ {
-		quota, disk, growth := w.measureRoom()
+		quota, disk, growth := w.measureRoom(w.file)
 		room := min(quota, disk)
 		if w.space.limit = errReserve; quota < disk {
 			w.space.limit = errMaxSize
@@ -130,12 +130,16 @@ func (w *writer) evict(bytes int64) bool {
 func (w *writer) noteAdmission(op *appendOp) error {
 	sp := &w.space
 	if op.refusal == nil {
-		if sp.full && slices.ContainsFunc(op.items, func(it item) bool { return !it.repeat }) {
+		if w.refused.Load() == 0 || !slices.ContainsFunc(op.items, func(it item) bool { return !it.repeat }) {
+			return nil
+		}
+		if w.refused.Store(0); sp.full {
 			sp.full = false
 			w.log.Info("the store has room again")
 		}
 		return nil
 	}
+	w.refused.Store(op.size)
 	if !sp.full && time.Since(sp.fullLogged) >= time.Minute {
 		sp.full, sp.fullLogged = true, time.Now()
 		w.log.Error("the store is full: new events are refused, waiting ones still go out",

@@ -35,6 +35,11 @@ type Store struct {
 	state     atomic.Pointer[state]
 	mailbox   mailbox
 	appendOps sync.Pool
+	repeats   tally
+	// leaders has the latest *term of each event.Queue.
+	leaders sync.Map
+	// refused is the size of the last new events if they were refused for want of room, and otherwise 0.
+	refused atomic.Int64
 
 	// stopped is closed when the writer has set closeErr and gone.
 	stopped  chan struct{}

@@ -232,7 +232,7 @@ func TestSmallEventsPassLargeOnes(t *testing.T) {
 }
 
 func TestHistoryIsBounded(t *testing.T) {
-	e := newEntry(arrival("a").Event, false)
+	e := newEntry(arrival("a").Event, 0, false)
 	for status := range 100 {
 		outcome := store.Outcome{Attempt: &event.Attempt{
 			At: time.Now(), Status: status, Detail: strings.Repeat("d", 9000), Answer: bytes.Repeat([]byte("a"), 9000),

@@ -41,7 +41,7 @@ func (s *Store) Sweep(ctx context.Context, retention func(inbox string) store.Re
 	if err := s.flushKeys(ctx); err != nil {
 		return err
 	}
-	var errs []error
+	errs := []error{s.do((*writer).saveRepeats)}
 	for _, state := range removable {
 		sw := sweep{state: state, now: time.Now(), retain: retain, shortest: math.MaxInt64}
 		for _, q := range queues {

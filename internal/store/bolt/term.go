@@ -3,7 +3,6 @@ package bolt
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -30,6 +29,8 @@ type term struct {
 	fed      uint64
 	caughtUp bool
 	fresh    []store.Waiting
+	// paused is what the feed last said.
+	paused bool
 }
 
 // Lead implements [store.Store]. It waits while the store is unavailable or the queue has another leader.
@@ -49,6 +50,7 @@ func (s *Store) Lead(ctx context.Context, queue event.Queue, feed func([]store.W
 				changed = other.released
 			default:
 				w.terms[queue], w.behind = t, append(w.behind, t)
+				s.leaders.Store(queue, t)
 			}
 			return nil
 		})
@@ -67,14 +69,25 @@ func (s *Store) Lead(ctx context.Context, queue event.Queue, feed func([]store.W
 	return nil, ctx.Err()
 }
 
-func (t *term) Record(outcome store.Outcome, done func(error)) {
+func (t *term) Record(outcome store.Outcome, done func(error)) { t.record(outcome, nil, done) }
+
+func (t *term) RecordAll(outcomes []store.Outcome, done func(error)) {
+	if len(outcomes) == 0 {
+		go done(nil)
+		return
+	}
+	t.record(outcomes[0], outcomes[1:], done)
+}
+
+func (t *term) record(first store.Outcome, rest []store.Outcome, done func(error)) {
+	invalid := func(outcome store.Outcome) bool { return outcome.State > event.Dead }
 	var err error
 	switch {
-	case outcome.State > event.Dead:
-		err = fmt.Errorf("an outcome can't have state %d", outcome.State)
+	case invalid(first) || slices.ContainsFunc(rest, invalid):
+		err = errors.New("an outcome must be pending, delivered or dead")
 	case isClosed(t.released):
 		err = errTermEnded
-	case t.store.mailbox.post(func(m *mail) { m.outcomes = append(m.outcomes, outcomeOp{t, outcome, done}) }):
+	case t.store.mailbox.post(func(m *mail) { m.outcomes = append(m.outcomes, outcomeOp{t, first, rest, done}) }):
 		return
 	default:
 		err = store.ErrClosed
@@ -103,7 +116,7 @@ func (t *term) send(waiting []store.Waiting) {
 	t.feeding.Lock()
 	defer t.feeding.Unlock()
 	if t.feed != nil && len(waiting) > 0 {
-		t.fed = waiting[len(waiting)-1].Seq
+		t.fed = max(t.fed, waiting[len(waiting)-1].Seq)
 		t.feed(waiting)
 	}
 }
@@ -144,6 +157,27 @@ func (w *writer) feedNew(appends []*appendOp) {
 	}
 }
 
+// feedChanges announces what an operator has done to a queue, in order of seq. A term that is still loading its
+// backlog will find the later events as they now are.
+func (w *writer) feedChanges(queue event.Queue, news []store.Waiting) {
+	if t := w.terms[queue]; t != nil {
+		t.send(slices.DeleteFunc(news, func(n store.Waiting) bool { return !t.caughtUp && n.Seq > t.fed }))
+	}
+}
+
+// feedPause tells a term if its queue has been paused or resumed.
+func (w *writer) feedPause(t *term) {
+	paused := !w.pauses.since(t.queue.Inbox).IsZero()
+	if paused == t.paused {
+		return
+	}
+	news := store.Resumed
+	if t.paused = paused; paused {
+		news = store.Paused
+	}
+	t.send([]store.Waiting{{News: news}})
+}
+
 func (w *writer) loadingBacklog() bool { return len(w.behind) > 0 }
 
 // feedBacklogs feeds one step's worth of events to the terms that have not caught up, in turn.
@@ -153,6 +187,7 @@ func (w *writer) feedBacklogs() {
 	}
 	t := w.behind[0]
 	w.behind = w.behind[1:]
+	w.feedPause(t)
 	var waiting []store.Waiting
 	if id, ok := w.catalog.ids[t.queue]; ok && !isClosed(t.released) {
 		waiting = slices.Grow(w.waiting[:0], min(w.catalog.queues[id].counts[event.Pending], w.sizes.backlogStep))

@@ -42,7 +42,6 @@ func (t *txn) queueID(name event.Queue) (uint32, error) {
 }
 
 func (t *txn) count(p place, delta int) {
-	t.changed = true
 	q := t.touchedQueues[p.queue]
 	if q == nil {
 		committed, ok := t.w.catalog.queues[p.queue]
@@ -55,10 +54,19 @@ func (t *txn) count(p place, delta int) {
 	q.counts[p.state] = max(q.counts[p.state]+delta, 0)
 }
 
-func (t *txn) putEntry(p place, value []byte) error {
+func (t *txn) put(id bucketID, key, value []byte) error {
 	t.changed = true
+	return t.bucket(id).Put(key, value)
+}
+
+func (t *txn) delete(id bucketID, key []byte) error {
+	t.changed = true
+	return t.bucket(id).Delete(key)
+}
+
+func (t *txn) putEntry(p place, value []byte) error {
 	key := p.key()
-	return t.entries(p.state).Put(key[:], value)
+	return t.put(bucketID(p.state), key[:], value)
 }
 
 func (t *txn) addEntry(p place, value []byte) error {
@@ -72,10 +80,10 @@ func (t *txn) deleteEntry(p place) error {
 		return t.putEntry(p, []byte(tombstone))
 	}
 	key := p.key()
-	return t.entries(p.state).Delete(key[:])
+	return t.delete(bucketID(p.state), key[:])
 }
 
-// record applies an outcome. If the event is no longer pending, it has been applied before.
+// record applies an outcome. If the event is no longer pending, it has been applied before, or an operator came first.
 func (t *txn) record(name event.Queue, outcome *store.Outcome) error {
 	p := place{event.Pending, t.w.catalog.ids[name], outcome.Seq}
 	value := t.entryAt(p)
@@ -126,13 +134,14 @@ func (t *txn) remove(p place) (freed int, err error) {
 	if damage != nil || r.flags&recordChunked != 0 {
 		chunks := t.bucket(chunksBucket)
 		for i := 0; chunks.Get(chunkKey(p.seq, i)) != nil; i++ {
-			if err := chunks.Delete(chunkKey(p.seq, i)); err != nil {
+			if err := t.delete(chunksBucket, chunkKey(p.seq, i)); err != nil {
 				return 0, err
 			}
 		}
 		freed += r.bodySize
 	}
-	return freed, t.bucket(eventsBucket).Delete(seqKey(p.seq))
+	key := seqKey(p.seq)
+	return freed, errors.Join(t.delete(eventsBucket, key), t.forgetRepeats(key))
 }
 
 // hasEntry reports whether an event is still in any queue.
@@ -153,7 +162,7 @@ func (t *txn) hasEntry(seq uint64) bool {
 // finish writes what was gathered in memory.
 func (t *txn) finish() (err error) {
 	for id, q := range t.touchedQueues {
-		err = errors.Join(err, t.bucket(queuesBucket).Put(numberKey(id), q.encode()))
+		err = errors.Join(err, t.put(queuesBucket, numberKey(id), q.encode()))
 	}
 	if g := t.openGeneration(); g != nil && t.generationsEdited {
 		err = errors.Join(err, t.saveGeneration(g))

@@ -31,10 +31,11 @@ var defaultSizes = sizes{recentKeys: 32 << 10, flushStep: 512, generation: 256 <
 type writer struct {
 	*Store
 
-	// file is nil while the store is unavailable. The next four mirror it as of the last commit.
+	// file is nil while the store is unavailable. The next five mirror it as of the last commit.
 	file        *file
 	lastSeq     uint64
 	catalog     catalog
+	pauses      pauses
 	keys        recentKeys
 	generations []generation
 
@@ -62,6 +63,8 @@ func (w *writer) run() {
 		w.mailbox.take(&m)
 		w.serve(&m)
 	}
+	// The counts are not worth failing for.
+	_ = w.saveRepeats()
 	w.endTerms()
 	w.setState(nil, store.ErrClosed)
 	if w.file != nil {
@@ -123,7 +126,11 @@ func (w *writer) commit(appends []*appendOp, outcomes []outcomeOp, flushKeys boo
 	err := w.update(func(t *txn) (err error) {
 		for i := range outcomes {
 			if op := &outcomes[i]; !op.term.lost() {
-				if err := t.record(op.term.queue, &op.outcome); err != nil {
+				err := t.record(op.term.queue, &op.first)
+				for j := 0; j < len(op.rest) && err == nil; j++ {
+					err = t.record(op.term.queue, &op.rest[j])
+				}
+				if err != nil {
 					return err
 				}
 			}
@@ -175,6 +182,7 @@ func (w *writer) answer(appends []*appendOp, outcomes []outcomeOp, err error) {
 		return
 	}
 	w.feedNew(appends)
+	w.repeats.add(appends)
 	for _, op := range appends {
 		op.done <- w.noteAdmission(op)
 	}
