@@ -2,9 +2,7 @@ package delivery
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -23,6 +21,8 @@ type Shared struct {
 	Budget *Budget
 	// Open, if set, is false while no call may start. It must be quick. When it turns true again, call Configure.
 	Open func() bool
+	// Observe, if set, hears of each call, death and outage. It must be quick, and must not call the dispatcher.
+	Observe func(Observation)
 }
 
 // Config is the part of a dispatcher that a reload replaces.
@@ -33,6 +33,8 @@ type Config struct {
 	Fingerprint string
 	// Replies says that providers may be waiting for the app's answers.
 	Replies bool
+	// Ready, if set, must pass before anything is sent after a start or a failure. Its error may be logged.
+	Ready func(context.Context) error
 }
 
 // Dispatcher delivers one queue. It outlives configs.
@@ -41,14 +43,16 @@ type Dispatcher struct {
 	queue  event.Queue
 	shared Shared
 	log    *zap.Logger
+	// clustered is set if other nodes could deliver the queue.
+	clustered bool
 
 	// Stop ends these in turn: first the starting of calls, then the calls, then the term.
 	starting, calling, leading          context.Context
 	endStarting, endCalling, endLeading context.CancelFunc
 	workers, leader                     sync.WaitGroup
-	// alarm tells the leader that it is time to look at the schedule.
-	alarm       *time.Timer
-	lateReplies atomic.Uint64
+	// alarm and nudged tell the leader to look at the schedule: at a time, and at once.
+	alarm  *time.Timer
+	nudged chan struct{}
 
 	// mu is taken inside the store's callbacks, so the store is never called with it held.
 	mu          sync.Mutex
@@ -56,36 +60,44 @@ type Dispatcher struct {
 	config      *Config
 	fingerprint string
 	term        store.Term
-	// kept are the events that stayed in the schedule when a term was lost, and that the next may feed again.
-	kept        map[uint64]bool
-	alarmAt     time.Time
-	resting     []chan<- schedule.Job
-	uncommitted []*commit
-	recommitAt  time.Time
-	waiters     waiters
+	// lease is the term again, if it is one. It stays until the tenure is over.
+	lease  store.Lease
+	tenure *tenure
+	// stopAsking withdraws the request for a lease.
+	stopAsking     func()
+	makingWayUntil time.Time
+	paused         bool
+	readiness      readiness
+	lastError      string
+	alarmAt        time.Time
+	resting        []chan<- assignment
+	uncommitted    []*commit
+	recommitAt     time.Time
+	waiters        waiters
 	// drained tells Stop that the last outcome is committed.
 	drained chan struct{}
 }
 
 // Start leads the queue until Stop. Nothing is sent before Configure.
 func Start(st store.Store, q event.Queue, shared Shared) *Dispatcher {
-	now := time.Now()
-	// Seeded by the clock, so that a run on a fake clock can be repeated.
-	jitter := rand.New(rand.NewPCG(uint64(now.UnixNano()), uint64(event.LaneOf(q.Inbox+q.Upstream))))
+	_, clustered := st.(store.Cluster)
 	d := &Dispatcher{
-		store:    st,
-		queue:    q,
-		shared:   shared,
-		log:      shared.Log.With(zap.String("inbox", q.Inbox), zap.String("upstream", q.Upstream)),
-		schedule: schedule.New(schedule.Policy{}, now, jitter.Float64),
-		alarm:    time.NewTimer(time.Hour),
-		drained:  make(chan struct{}, 1),
-		waiters:  waiters{unsettled: map[*Waiter]struct{}{}, bySeq: map[uint64]*Waiter{}},
+		store:      st,
+		queue:      q,
+		shared:     shared,
+		log:        shared.Log.With(zap.String("inbox", q.Inbox), zap.String("upstream", q.Upstream)),
+		clustered:  clustered,
+		stopAsking: func() {},
+		nudged:     make(chan struct{}, 1),
+		alarm:      time.NewTimer(time.Hour),
+		drained:    make(chan struct{}, 1),
+		waiters:    waiters{bySeq: map[uint64]*meeting{}},
 	}
 	d.alarm.Stop()
 	d.starting, d.endStarting = context.WithCancel(context.Background())
 	d.calling, d.endCalling = context.WithCancel(context.Background())
 	d.leading, d.endLeading = context.WithCancel(context.Background())
+	d.beginTenure(time.Now())
 	d.leader.Go(d.lead)
 	return d
 }
@@ -97,14 +109,18 @@ func (d *Dispatcher) Configure(config *Config) {
 	now := time.Now()
 	d.config = config
 	if config == nil {
-		d.waiters.dismiss()
+		d.dismissWaiters()
+		d.stopAsking()
 	} else {
 		d.schedule.Configure(config.Policy)
 		if d.fingerprint != "" && d.fingerprint != config.Fingerprint {
 			d.schedule.RetryNow(now)
+			d.readiness.doubt()
+			d.readiness.next = now
 		}
 		d.fingerprint = config.Fingerprint
 	}
+	signal(d.nudged)
 	d.dispatch(now)
 }
 
@@ -132,12 +148,17 @@ func (d *Dispatcher) Stop(ctx context.Context) {
 		close(jobs)
 	}
 	d.resting = nil
-	d.waiters.dismiss()
+	d.dismissWaiters()
 	d.mu.Unlock()
 	d.workers.Wait()
 	d.endLeading()
 	d.leader.Wait()
 	d.alarm.Stop()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for seq := range d.waiters.bySeq {
+		d.waiters.remove(seq)
+	}
 }
 
 // Idle reports whether no call is in flight and every outcome is committed.
@@ -147,7 +168,7 @@ func (d *Dispatcher) Idle() bool {
 	return d.schedule.Idle()
 }
 
-// Healthy reports whether the queue has an upstream that is not held, busy or in an outage.
+// Healthy reports whether the queue has an upstream that is not paused, held, busy or in an outage.
 func (d *Dispatcher) Healthy() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -155,18 +176,25 @@ func (d *Dispatcher) Healthy() bool {
 }
 
 func (d *Dispatcher) healthy(now time.Time) bool {
-	return d.open() && d.schedule.Healthy(now)
+	return d.open() && d.schedule.Healthy(now) && (!d.unready() || !d.readiness.refused)
 }
 
 // open reports whether calls may start. It needs mu.
 func (d *Dispatcher) open() bool {
-	return d.config != nil && d.starting.Err() == nil && (d.shared.Open == nil || d.shared.Open())
+	return d.config != nil && !d.paused && d.starting.Err() == nil && (d.shared.Open == nil || d.shared.Open())
 }
 
 // dispatch starts whatever may start, and sets the alarm for the rest. It needs mu, and follows every change.
 func (d *Dispatcher) dispatch(now time.Time) {
 	var wake time.Time
-	if d.term != nil && d.open() {
+	switch {
+	case d.term == nil:
+	case d.leaving():
+		wake = d.makingWayUntil
+	case !d.open():
+	case d.unready():
+		wake = d.lookWhenDue(now)
+	default:
 		for job, ok := d.schedule.Next(now); ok; job, ok = d.schedule.Next(now) {
 			d.assign(job)
 		}
@@ -190,11 +218,24 @@ func (d *Dispatcher) dispatch(now time.Time) {
 // release frees a job's chat. It needs mu.
 func (d *Dispatcher) release(job schedule.Job) {
 	d.schedule.Release(job)
-	if d.schedule.Idle() && d.starting.Err() != nil {
-		select {
-		case d.drained <- struct{}{}:
-		default:
-		}
+	d.noteIdle()
+}
+
+// noteIdle tells those who wait for the last outcome. It needs mu.
+func (d *Dispatcher) noteIdle() {
+	switch {
+	case !d.schedule.Idle():
+	case d.starting.Err() != nil:
+		signal(d.drained)
+	case d.leaving():
+		signal(d.nudged)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
 )
 
-func (d *Dispatcher) logOutage(v schedule.Verdict, answer *Answer) {
+func (d *Dispatcher) logOutage(v *schedule.Verdict, answer *Answer) {
 	switch v.Outage {
 	case schedule.OutageBegan:
 		d.log.Error("outage began: the app is not taking events; they are kept until it does", cause(answer)...)
@@ -19,27 +19,50 @@ func (d *Dispatcher) logOutage(v schedule.Verdict, answer *Answer) {
 	}
 }
 
-func (d *Dispatcher) logEvent(job schedule.Job, result schedule.Result, v schedule.Verdict, answer *Answer) {
-	switch {
+func (d *Dispatcher) logEvent(job *schedule.Job, r *report, v *schedule.Verdict) {
+	switch answer := r.answer; {
 	case v.State == event.Dead:
 		d.log.Error("event is dead: it is set aside, and its chat goes on",
-			append(cause(answer), d.id(job), zap.String("reason", v.Reason), zap.Int("attempts", v.Progress.Calls))...)
-	case v.State == event.Pending && answer != nil:
+			append(cause(answer), d.id(v.Seq), zap.String("reason", v.Reason), zap.Int("attempts", v.Progress.Calls))...)
+	case v.Split:
+		d.log.Warn("a batch keeps failing; its events will be tried one by one",
+			append(cause(answer), d.callID(job), zap.Int("events", 1+len(v.More)))...)
+	case v.State == event.Pending && answer != nil && v.Seq != 0:
 		level, message := zap.WarnLevel, "delivery failed; the event will be tried again"
-		if result.Kind == schedule.Busy {
+		if r.Kind == schedule.Busy {
 			message = "the app is busy; the event will be tried again"
 		}
 		if v.Outage != schedule.NoOutage {
 			level = zap.DebugLevel // the outage's own line has said it
 		}
 		d.log.Log(level, message, append(cause(answer),
-			d.id(job), zap.Int("attempt", job.Attempt), zap.Duration("retry_in", v.RetryIn.Round(time.Millisecond)))...)
+			d.callID(job), zap.Int("attempt", job.Attempt), zap.Duration("retry_in", v.RetryIn.Round(time.Millisecond)))...)
 	}
 }
 
 // id is the event's Inbox-Id.
-func (d *Dispatcher) id(job schedule.Job) zap.Field {
-	return zap.String("id", fmt.Sprintf("%s-%d", d.store.ID(), job.Seq))
+func (d *Dispatcher) id(seq uint64) zap.Field {
+	return zap.String("id", fmt.Sprintf("%s-%d", d.store.ID(), seq))
+}
+
+// callID is the Inbox-Id that the app saw.
+func (d *Dispatcher) callID(job *schedule.Job) zap.Field {
+	if job.Batch == nil {
+		return d.id(job.Seq)
+	}
+	return zap.String("id", fmt.Sprintf("%s-batch-%d", d.store.ID(), job.Batch.ID))
+}
+
+// describe is cause as a phrase.
+func describe(answer *Answer) string {
+	switch a := answer.Attempt; {
+	case a.Status == 0:
+		return a.Detail
+	case a.Detail == "":
+		return fmt.Sprintf("the app answered %d", a.Status)
+	default:
+		return fmt.Sprintf("the app answered %d: %s", a.Status, a.Detail)
+	}
 }
 
 // cause leaves out the answer's body, which may quote the event.

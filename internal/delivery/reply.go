@@ -2,133 +2,142 @@ package delivery
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
 )
 
-// Waiter is a provider's request that is held for the app's reply.
-type Waiter struct {
-	dispatcher *Dispatcher
-	likeness   likeness
-	// settled is closed when the waiter has named its event, or has given up.
-	settled chan struct{}
-	reply   chan *Reply
-}
+const (
+	// askWithin is how long after an event's arrival its provider's request may first ask for the reply. The app can
+	// answer before that request has heard of the commit, or has reached this node.
+	askWithin = 5 * time.Second
+	// mostKeptBytes bounds the replies that nobody has asked for yet.
+	mostKeptBytes = 8 << 20
+)
 
-// likeness is what can be known of an event before it has a number. Several events may share one.
-type likeness struct{ id, chat string }
-
-func likenessOf(ev *event.Event) likeness { return likeness{ev.ID, ev.Chat} }
-
-// waiters is guarded by the dispatcher's mu.
+// waiters is where providers' requests and the app's replies meet. It is guarded by the dispatcher's mu.
 type waiters struct {
-	// unsettled ones are still in Append. Their event may be delivered before that returns.
-	unsettled map[*Waiter]struct{}
-	bySeq     map[uint64]*Waiter
+	bySeq     map[uint64]*meeting
+	waiting   int
+	keptBytes int
+	late      uint64
 }
 
-// dismiss lets the providers go without a reply.
-func (ws *waiters) dismiss() {
-	for _, w := range ws.bySeq {
-		w.reply <- nil
-	}
-	clear(ws.bySeq)
+// meeting is made by whoever comes first. With neither waiter nor reply, it tells the other that there is no use.
+type meeting struct {
+	waiter chan *Reply
+	reply  *Reply
+	expiry *time.Timer
 }
 
-// ExpectReply is called before the event is appended. Wait or Cancel must follow as soon as Append returns.
-func (d *Dispatcher) ExpectReply(ev *event.Event) *Waiter {
-	w := &Waiter{dispatcher: d, likeness: likenessOf(ev), settled: make(chan struct{}), reply: make(chan *Reply, 1)}
+// AwaitReply returns the app's reply to an event that has just been stored. It returns nil when ctx ends, when the
+// event's call fails, and when the upstream is not healthy.
+func (d *Dispatcher) AwaitReply(ctx context.Context, seq uint64) *Reply {
+	ws, waiter := &d.waiters, make(chan *Reply, 1)
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.waiters.unsettled[w] = struct{}{}
-	return w
-}
-
-// Wait returns the app's reply to the event. It returns nil when the time is up or ctx ends, when the event's call
-// fails, and when the upstream is not healthy.
-func (w *Waiter) Wait(ctx context.Context, seq uint64, timeout time.Duration) *Reply {
-	d := w.dispatcher
-	d.mu.Lock()
-	wait := d.healthy(time.Now()) && d.waiters.bySeq[seq] == nil
-	if wait {
-		d.waiters.bySeq[seq] = w
+	switch m := ws.bySeq[seq]; {
+	case m != nil && m.waiter == nil:
+		waiter <- ws.remove(seq).reply
+	case m != nil:
+		waiter <- nil
+	case !d.healthy(time.Now()):
+		waiter <- nil
+		d.leaveWord(seq, nil)
+	default:
+		ws.bySeq[seq] = &meeting{waiter: waiter}
+		ws.waiting++
 	}
-	w.settle()
 	d.mu.Unlock()
-	if !wait {
-		return nil
-	}
 
 	select {
-	case reply := <-w.reply:
+	case reply := <-waiter:
 		return reply
-	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.waiters.bySeq[seq] != w {
-		return <-w.reply // it came at the last moment
+	if len(waiter) == 0 {
+		d.dismissWaiter(seq)
 	}
-	delete(d.waiters.bySeq, seq)
-	return nil
+	return <-waiter
 }
 
-// Cancel gives up before Wait. After Wait it does nothing.
-func (w *Waiter) Cancel() {
-	w.dispatcher.mu.Lock()
-	defer w.dispatcher.mu.Unlock()
-	w.settle()
+func (ws *waiters) remove(seq uint64) *meeting {
+	m := ws.bySeq[seq]
+	delete(ws.bySeq, seq)
+	if m.waiter != nil {
+		ws.waiting--
+	} else {
+		m.expiry.Stop()
+		ws.keptBytes -= m.reply.size()
+	}
+	return m
 }
 
-func (w *Waiter) settle() {
-	unsettled := w.dispatcher.waiters.unsettled
-	if _, ok := unsettled[w]; ok {
-		delete(unsettled, w)
-		close(w.settled)
+func (r *Reply) size() int {
+	if r == nil {
+		return 0
+	}
+	return len(r.Body)
+}
+
+// leaveWord keeps a reply, or the lack of one, for a short while. It needs mu.
+func (d *Dispatcher) leaveWord(seq uint64, reply *Reply) {
+	ws, m := &d.waiters, &meeting{reply: reply}
+	ws.bySeq[seq] = m
+	ws.keptBytes += reply.size()
+	m.expiry = time.AfterFunc(askWithin, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if ws.bySeq[seq] == m && ws.remove(seq).reply.size() > 0 {
+			d.noteLateReply(seq)
+		}
+	})
+}
+
+// dismissWaiter lets a provider go without a reply. It needs mu.
+func (d *Dispatcher) dismissWaiter(seq uint64) {
+	if m := d.waiters.bySeq[seq]; m != nil && m.waiter != nil {
+		d.waiters.remove(seq).waiter <- nil
+		d.leaveWord(seq, nil)
 	}
 }
 
-// LateReplies counts the replies that came when the provider was no longer waiting.
-func (d *Dispatcher) LateReplies() uint64 { return d.lateReplies.Load() }
-
-// passBack gives the answer to the provider that waits for it, or else marks a reply as late.
-func (d *Dispatcher) passBack(job schedule.Job, like likeness, answer *Answer) {
-	w := d.claimWaiter(job.Seq, like)
-	switch {
-	case w != nil:
-		w.reply <- answer.Reply
-	case answer.Reply != nil && len(answer.Reply.Body) > 0:
-		answer.Attempt.LateReply = true
-		d.lateReplies.Add(1)
-		d.log.Warn("the app's reply came when the provider was no longer waiting, and was not passed back", d.id(job))
+func (d *Dispatcher) dismissWaiters() {
+	if d.waiters.waiting > 0 {
+		for seq := range d.waiters.bySeq {
+			d.dismissWaiter(seq)
+		}
 	}
 }
 
-// claimWaiter removes and returns an event's waiter, once those that might turn out to be it have settled.
-func (d *Dispatcher) claimWaiter(seq uint64, like likeness) *Waiter {
+// passBack gives the reply to the last of a call's events whose provider waits, or may yet ask. The others get none.
+func (d *Dispatcher) passBack(call *Call, answer *Answer) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var candidates []*Waiter
-	for w := range d.waiters.unsettled {
-		if w.likeness == like {
-			candidates = append(candidates, w)
+	ws, reply := &d.waiters, answer.Reply
+	for _, ev := range slices.Backward(append([]*event.Event{call.Event}, call.More...)) {
+		switch m := ws.bySeq[ev.Seq]; {
+		case m != nil && m.waiter != nil:
+			ws.remove(ev.Seq).waiter <- reply
+			reply = nil
+		case m != nil || time.Since(ev.ReceivedAt) > askWithin:
+		case call.Attempt > 1 || ws.keptBytes+reply.size() > mostKeptBytes:
+			d.leaveWord(ev.Seq, nil)
+		default:
+			d.leaveWord(ev.Seq, reply)
+			reply = nil
 		}
 	}
-	for _, w := range candidates {
-		if d.waiters.bySeq[seq] != nil {
-			break
-		}
-		d.mu.Unlock()
-		select {
-		case <-w.settled:
-		case <-d.calling.Done():
-		}
-		d.mu.Lock()
+	if reply.size() > 0 {
+		answer.Attempt.LateReply = true
+		d.noteLateReply(call.Event.Seq)
 	}
-	w := d.waiters.bySeq[seq]
-	delete(d.waiters.bySeq, seq)
-	return w
+}
+
+func (d *Dispatcher) noteLateReply(seq uint64) {
+	d.waiters.late++
+	d.observe(Observation{LateReply: true})
+	d.log.Warn("the app's reply came when the provider was no longer waiting, and was not passed back", d.id(seq))
 }

@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -22,18 +23,18 @@ func replies(body string, after time.Duration) app {
 func (w *world) ask(chat string, appendTakes time.Duration) (reply *delivery.Reply, seq uint64, waited time.Duration) {
 	w.reload(func(c *delivery.Config) { c.Replies = true })
 	began, ev := time.Now(), &event.Event{Chat: chat}
-	waiter := w.ExpectReply(ev)
-	defer waiter.Cancel()
 	seq = w.append(ev)
 	time.Sleep(appendTakes)
-	return waiter.Wait(w.Context(), seq, 14*time.Second), seq, time.Since(began)
+	ctx, cancel := context.WithTimeout(w.Context(), 14*time.Second)
+	defer cancel()
+	return w.AwaitReply(ctx, seq), seq, time.Since(began)
 }
 
 func TestTheReplyIsPassedBack(t *testing.T) {
 	for _, appendTakes := range []time.Duration{0, time.Second, 2 * time.Second} {
 		run(t, replies("hello", time.Second), func(w *world) {
 			reply, seq, _ := w.ask("a", appendTakes)
-			if reply == nil || string(reply.Body) != "hello" || w.LateReplies() > 0 {
+			if reply == nil || string(reply.Body) != "hello" || w.Status().LateReplies > 0 {
 				w.Errorf("when Append takes %s the reply is %+v", appendTakes, reply)
 			}
 			w.sleep(time.Second)
@@ -50,8 +51,8 @@ func TestALateReplyIsRecordedUnlessEmpty(t *testing.T) {
 				w.Errorf("got %+v after %s", reply, waited)
 			}
 			w.sleep(time.Minute)
-			if marked := w.store.Record(seq).Attempts[0].LateReply; marked != (late == 1) || w.LateReplies() != uint64(late) {
-				w.Errorf("reply %q: marked late %v, counted %d", body, marked, w.LateReplies())
+			if marked := w.store.Record(seq).Attempts[0].LateReply; marked != (late == 1) || w.Status().LateReplies != uint64(late) {
+				w.Errorf("reply %q: marked late %v, counted %d", body, marked, w.Status().LateReplies)
 			}
 			w.wantLogged("no longer waiting", late)
 		})
@@ -89,15 +90,37 @@ func TestNobodyWaitsForAnAppThatIsDown(t *testing.T) {
 	})
 }
 
-func TestACancelledWaiterFreesItsEvent(t *testing.T) {
+func TestAReplyThatNobodyAsksForHoldsUpNothing(t *testing.T) {
 	run(t, replies("hello", latency), func(w *world) {
 		w.reload(func(c *delivery.Config) { c.Replies = true })
-		waiter := w.ExpectReply(&event.Event{Chat: "a"})
-		seq, other := w.send("a", good), w.send("b", good)
+		w.send("a", good)
+		w.send("a", good)
 		w.sleep(time.Second)
-		w.wantState(other, event.Delivered)
-		waiter.Cancel()
-		w.sleep(time.Second)
-		w.wantState(seq, event.Delivered)
+		w.wantAllInOrder()
+		w.wantLogged("no longer waiting", 0)
+		w.sleep(5 * time.Second)
+		w.wantLogged("no longer waiting", 2)
+	})
+}
+
+func TestAProviderThatAsksAfterAFailureIsLetGo(t *testing.T) {
+	run(t, always(status(500)), func(w *world) {
+		if reply, _, waited := w.ask("a", time.Second); reply != nil || waited != time.Second {
+			w.Errorf("got %+v after %s", reply, waited)
+		}
+	})
+}
+
+func TestAReplyAfterAShortWaitIsMarkedLate(t *testing.T) {
+	run(t, replies("hello", 2*time.Second), func(w *world) {
+		w.reload(func(c *delivery.Config) { c.Replies = true })
+		seq := w.send("a", good)
+		ctx, cancel := context.WithTimeout(w.Context(), time.Second)
+		defer cancel()
+		reply := w.AwaitReply(ctx, seq)
+		w.sleep(2 * time.Second)
+		if attempt := w.store.Record(seq).Attempts[0]; reply != nil || !attempt.LateReply {
+			w.Errorf("got %+v, and the attempt is %+v", reply, attempt)
+		}
 	})
 }

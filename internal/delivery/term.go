@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -10,36 +11,74 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
-// lead holds one term after another. Calls and outcomes carry over, so that a lost term repeats nothing.
+// lead holds one term after another.
 func (d *Dispatcher) lead() {
-	for failing := false; d.leading.Err() == nil; {
-		term, err := d.store.Lead(d.leading, d.queue, d.feed)
+	for failing := false; ; {
+		ctx, cancel := d.awaitWork()
+		if d.leading.Err() != nil {
+			cancel()
+			return
+		}
+		term, err := d.store.Lead(ctx, d.queue, d.feed)
+		parked := ctx.Err() != nil
+		cancel()
 		switch {
 		case err == nil:
 			d.serve(term)
-			term.Release()
-		case errors.Is(err, store.ErrClosed) || d.leading.Err() != nil:
+			d.leave(term)
+		case errors.Is(err, store.ErrClosed):
 			return
-		case !failing:
+		case !failing && !parked:
 			d.log.Error("can't read the queue from the store; trying again each second", zap.Error(err))
 		}
-		d.mu.Lock()
-		d.term, d.kept = nil, d.schedule.Forget()
-		d.mu.Unlock()
-		if failing = err != nil; failing {
+		d.startOver()
+		if failing = err != nil && !parked; failing {
 			sleep(d.leading, storeRetry)
 		}
 	}
 }
 
-// serve answers the alarm until the term ends.
-func (d *Dispatcher) serve(term store.Term) {
+// awaitWork waits until there is a use for a term. In a cluster, the context ends if the queue is parked again.
+func (d *Dispatcher) awaitWork() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(d.leading)
 	d.mu.Lock()
-	d.term, d.recommitAt = term, time.Time{}
+	defer d.mu.Unlock()
+	for d.config == nil && d.schedule.Idle() && ctx.Err() == nil {
+		d.mu.Unlock()
+		select {
+		case <-d.nudged:
+		case <-ctx.Done():
+		}
+		d.mu.Lock()
+	}
+	if d.clustered {
+		d.stopAsking = cancel
+	}
+	return ctx, cancel
+}
+
+// serve answers the alarm until the term is lost, or is to be given up.
+func (d *Dispatcher) serve(term store.Term) {
+	var wanted <-chan struct{}
+	lease, _ := term.(store.Lease)
+	if lease != nil {
+		wanted = lease.Wanted()
+	}
+	caughtUp := caughtUp(term)
+	d.mu.Lock()
+	d.term, d.lease, d.recommitAt = term, lease, time.Time{}
+	if lease != nil {
+		d.schedule.Ramp(time.Now())
+	}
 	d.mu.Unlock()
 	for {
 		d.mu.Lock()
 		now := time.Now()
+		if d.handsOver(now) {
+			d.term = nil
+			d.mu.Unlock()
+			return
+		}
 		var again []*commit
 		if !now.Before(d.recommitAt) {
 			again, d.uncommitted = d.uncommitted, nil
@@ -49,13 +88,21 @@ func (d *Dispatcher) serve(term store.Term) {
 		d.mu.Unlock()
 
 		for _, c := range again {
-			term.Record(c.outcome, c.done)
+			c.record(term)
 		}
 		if len(again) > 0 {
 			term.Flush()
 		}
 		select {
 		case <-d.alarm.C:
+		case <-d.nudged:
+		case <-caughtUp:
+			caughtUp = nil
+			d.mu.Lock()
+			d.schedule.Loaded()
+			d.mu.Unlock()
+		case <-wanted:
+			d.makeWay()
 		case <-term.Lost():
 			return
 		case <-d.leading.Done():
@@ -64,17 +111,59 @@ func (d *Dispatcher) serve(term store.Term) {
 	}
 }
 
+// leave releases a term. A lease's calls are over by then, since another node may begin at once.
+func (d *Dispatcher) leave(term store.Term) {
+	d.mu.Lock()
+	d.term = nil
+	tenure, leased := d.tenure, d.lease != nil
+	d.mu.Unlock()
+	if leased {
+		tenure.end()
+	}
+	term.Release()
+}
+
+// startOver prepares for the next term's feed. Where no other node can have led meanwhile, calls and outcomes carry
+// over, so that a lost term repeats nothing.
+func (d *Dispatcher) startOver() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Now()
+	d.paused = false
+	if d.lease == nil {
+		d.schedule.Forget()
+		return
+	}
+	if !d.schedule.Summarize(now).OutageSince.IsZero() {
+		d.observe(Observation{Outage: schedule.OutageEnded}) // it is the next leader's to tell of
+	}
+	d.dismissWaiters()
+	d.lease, d.uncommitted, d.makingWayUntil, d.lastError = nil, nil, time.Time{}, ""
+	d.beginTenure(now)
+	d.noteIdle()
+}
+
 func (d *Dispatcher) feed(events []store.Waiting) {
 	d.mu.Lock()
-	flush := false
+	now, flush := time.Now(), false
 	for _, w := range events {
-		if d.kept[w.Seq] {
-			delete(d.kept, w.Seq)
-		} else if d.schedule.Add(w) {
-			flush = true
+		switch w.News {
+		case store.Joined:
+			flush = d.schedule.Add(now, w) || flush
+		case store.Left:
+			d.schedule.Remove(w.Seq, w.Lane)
+			d.dismissWaiter(w.Seq)
+		case store.DueNow:
+			d.schedule.Hurry(now, w.Seq, w.Lane)
+			d.readiness.next = now
+		case store.Paused:
+			d.paused = true
+			d.dismissWaiters()
+		case store.Resumed:
+			d.paused = false
 		}
 	}
-	d.dispatch(time.Now())
+	d.dispatch(now)
 	term := d.term
 	d.mu.Unlock()
 	if flush && term != nil {
@@ -82,36 +171,21 @@ func (d *Dispatcher) feed(events []store.Waiting) {
 	}
 }
 
-// commit is an outcome on its way into the store. Its chat is locked until it is there.
-type commit struct {
-	dispatcher *Dispatcher
-	job        schedule.Job
-	outcome    store.Outcome
-	failed     bool
+func caughtUp(term store.Term) <-chan struct{} {
+	if t, ok := term.(interface{ CaughtUp() <-chan struct{} }); ok {
+		return t.CaughtUp()
+	}
+	done := make(chan struct{})
+	close(done)
+	return done
 }
 
-func (c *commit) done(err error) {
-	d := c.dispatcher
-	if err != nil && !c.failed {
-		c.failed = true
-		d.log.Error("can't record an event's outcome; its chat waits, and a restart before then would send it again",
-			d.id(c.job), zap.Error(err))
+func recordAll(term store.Term, outcomes []store.Outcome, done func(error)) {
+	if t, ok := term.(interface {
+		RecordAll([]store.Outcome, func(error))
+	}); ok {
+		t.RecordAll(outcomes, done)
+		return
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	now := time.Now()
-	if err == nil {
-		d.release(c.job)
-	} else {
-		d.commitLater(now, c)
-	}
-	d.dispatch(now)
-}
-
-// commitLater leaves an outcome to serve. It needs mu.
-func (d *Dispatcher) commitLater(now time.Time, c *commit) {
-	if len(d.uncommitted) == 0 {
-		d.recommitAt = now.Add(storeRetry)
-	}
-	d.uncommitted = append(d.uncommitted, c)
+	go done(errors.ErrUnsupported)
 }

@@ -2,12 +2,12 @@ package delivery
 
 import (
 	"errors"
+	"math"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/schedule"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
@@ -15,79 +15,130 @@ import (
 // mostResting bounds the workers that are kept for later jobs. A new goroutine has to grow its stack in net/http.
 const mostResting = 64
 
+// assignment is a job, and the tenure that it is of no use outside.
+type assignment struct {
+	schedule.Job
+	tenure *tenure
+}
+
+// report is what came of an assignment.
+type report struct {
+	schedule.Result
+	// answer is nil if no call was made.
+	answer     *Answer
+	receivedAt time.Time
+}
+
+func noCall(kind schedule.Kind) report { return report{Result: schedule.Result{Kind: kind}} }
+
 // assign hands a job to the worker that finished last, or to a new one. It needs mu.
 func (d *Dispatcher) assign(job schedule.Job) {
+	a := assignment{job, d.tenure}
+	a.tenure.busy.Add(1)
 	if last := len(d.resting) - 1; last >= 0 {
-		d.resting[last] <- job
+		d.resting[last] <- a
 		d.resting = d.resting[:last]
 		return
 	}
-	jobs := make(chan schedule.Job, 1)
-	jobs <- job
+	d.hire(a)
+}
+
+func (d *Dispatcher) hire(first assignment) {
+	jobs := make(chan assignment, 1)
+	jobs <- first
 	d.workers.Go(func() {
-		for job := range jobs {
-			result, answer := d.attempt(job)
-			d.finish(job, result, answer, jobs)
+		for a := range jobs {
+			d.finish(a, d.attempt(a), jobs)
+			a.tenure.busy.Done()
 		}
 	})
 }
 
-// attempt reads an event and puts it to the app. The answer is nil if no call was made.
-func (d *Dispatcher) attempt(job schedule.Job) (schedule.Result, *Answer) {
-	if job.Expired {
-		return schedule.Result{Kind: schedule.TooOld}, nil
+// attempt reads a job's events and puts them to the app.
+func (d *Dispatcher) attempt(a assignment) report {
+	if a.Expired {
+		return noCall(schedule.TooOld)
 	}
-	abandoned := schedule.Result{Kind: schedule.Abandoned}
-	ev, giveBack, err := d.read(job.Seq)
-	if giveBack != nil {
-		defer giveBack()
+	if a.Claims != nil {
+		if err := d.commitClaims(a); err != nil {
+			return d.storeFailed(a, "can't record that an event is about to be sent; it waits until that can be done", err)
+		}
+	}
+	call := Call{StoreID: d.store.ID(), Attempt: a.Attempt}
+	member, err := d.read(a, &call)
+	if call.Sent != nil {
+		defer call.Sent()
 	}
 	switch {
 	case errors.Is(err, store.ErrDamaged):
-		return schedule.Result{Kind: schedule.Damaged}, nil
+		return report{Result: schedule.Result{Kind: schedule.Damaged, Member: member}}
+	case errors.Is(err, store.ErrNotFound):
+		return report{Result: schedule.Result{Kind: schedule.Gone, Member: member}}
 	case err != nil:
-		if d.starting.Err() == nil {
-			d.log.Error("can't read an event from the store; it will be read again", d.id(job), zap.Error(err))
-		}
-		// Keeping the slot bounds the reads of a broken store, however long the backlog.
-		sleep(d.starting, storeRetry)
-		return abandoned, nil
+		return d.storeFailed(a, "can't read an event from the store; it will be read again", err)
 	}
 
 	// The wait for the budget may have been long, so the config is taken only now.
 	d.mu.Lock()
-	config, open := d.config, d.open() && d.term != nil
+	config, lease := d.config, d.lease
+	open := d.open() && d.term != nil && !d.unready() && a.Stands() && a.Suits(config.Policy)
 	d.mu.Unlock()
 	if !open {
-		return abandoned, nil
+		return noCall(schedule.Abandoned)
 	}
-	like := likenessOf(ev)
-	answer := config.Caller.Call(d.calling, Call{
-		Event: ev, StoreID: d.store.ID(), Attempt: job.Attempt, WantReply: config.Replies, Sent: giveBack,
-	})
-	if answer.Ending != Answered && d.calling.Err() != nil {
-		return abandoned, nil
+	if lease != nil && !lease.Held() {
+		sleep(a.tenure.starting, storeRetry) // for Lost, or for the renewal
+		return noCall(schedule.Abandoned)
+	}
+	call.WantReply = config.Replies
+	answer := config.Caller.Call(a.tenure.calling, call)
+	if answer.Ending != Answered && a.tenure.calling.Err() != nil {
+		return noCall(schedule.Abandoned)
 	}
 	if config.Replies {
-		d.passBack(job, like, &answer)
+		d.passBack(&call, &answer)
 	}
-	return resultOf(&answer), &answer
+	return report{resultOf(&answer), &answer, call.Event.ReceivedAt}
 }
 
-// read takes room in the budget if the body is large, and then also returns the function that gives it back.
-func (d *Dispatcher) read(seq uint64) (ev *event.Event, giveBack func(), err error) {
-	ev, size, err := d.store.Read(d.starting, seq, smallBody)
-	if err != nil || size <= smallBody {
-		return ev, nil, err
+func (d *Dispatcher) storeFailed(a assignment, message string, err error) report {
+	if a.tenure.starting.Err() == nil {
+		d.log.Error(message, d.id(a.Seq), zap.Error(err))
 	}
-	if giveBack, err = d.shared.Budget.take(d.starting, size); err != nil {
-		return nil, nil, err
+	// Keeping the slot bounds the load on a broken store, however long the backlog.
+	sleep(a.tenure.starting, storeRetry)
+	return noCall(schedule.Abandoned)
+}
+
+// read fills in a call's events. If they are large it takes room in the budget, which call.Sent gives back. With an
+// error it returns the event that it concerns.
+func (d *Dispatcher) read(a assignment, call *Call) (seq uint64, err error) {
+	ctx, size := a.tenure.starting, 0
+	var more []uint64
+	if a.Batch != nil {
+		call.Batch, more = a.Batch.ID, a.Batch.More
 	}
-	if ev, _, err = d.store.Read(d.starting, seq, size); err != nil {
-		giveBack()
-		return nil, nil, err
+	if len(more) > 0 {
+		size = 2 * a.Batch.Bytes // the bodies, and the one that they are joined into
+	} else if call.Event, size, err = d.store.Read(ctx, a.Seq, smallBody); err != nil || size <= smallBody {
+		return a.Seq, err
 	}
-	return ev, giveBack, nil
+	if size > smallBody {
+		if call.Sent, err = d.shared.Budget.take(ctx, size); err != nil {
+			return a.Seq, err
+		}
+	}
+	if call.Event, _, err = d.store.Read(ctx, a.Seq, math.MaxInt32); err != nil {
+		return a.Seq, err
+	}
+	for _, seq := range more {
+		ev, _, err := d.store.Read(ctx, seq, math.MaxInt32)
+		if err != nil {
+			return seq, err
+		}
+		call.More = append(call.More, ev)
+	}
+	return 0, nil
 }
 
 func resultOf(a *Answer) schedule.Result {
@@ -109,30 +160,33 @@ func resultOf(a *Answer) schedule.Result {
 }
 
 // finish frees the job's slot and its worker, and sends the outcome on its way.
-func (d *Dispatcher) finish(job schedule.Job, result schedule.Result, answer *Answer, worker chan schedule.Job) {
+func (d *Dispatcher) finish(a assignment, r report, worker chan assignment) {
 	d.mu.Lock()
 	now := time.Now()
-	verdict := d.schedule.Finish(now, job, result)
+	verdict := d.schedule.Finish(now, a.Job, r.Result)
 	term := d.term
 	var c *commit
-	if verdict.Commit {
-		c = &commit{dispatcher: d, job: job, outcome: store.Outcome{
-			Seq: job.Seq, State: verdict.State, Progress: verdict.Progress, Reason: verdict.Reason,
-		}}
-		if answer != nil {
-			c.outcome.Attempt = &answer.Attempt
+	if !verdict.Commit {
+		d.release(a.Job)
+	} else if c = d.newCommit(a, &verdict, r.answer); term == nil {
+		d.commitLater(now, c)
+	}
+	switch {
+	case r.answer == nil:
+	case r.Kind == schedule.Delivered:
+		d.lastError = ""
+	default:
+		if d.lastError = describe(r.answer); r.Kind != schedule.Busy {
+			d.readiness.doubt()
 		}
-		if term == nil {
-			d.commitLater(now, c)
-		}
-	} else {
-		d.release(job)
 	}
 	if !d.schedule.Healthy(now) {
-		d.waiters.dismiss()
+		d.dismissWaiters()
 	}
-	// Under the lock, so that the start and the end of an outage are logged in their order.
-	d.logOutage(verdict, answer)
+	// Under the lock, so that the start and the end of an outage are told in their order.
+	d.logOutage(&verdict, r.answer)
+	d.observe(observationOf(now, &a.Job, &r, &verdict))
+	hurry := verdict.HoldsUp || d.leaving()
 	if len(d.resting) < mostResting && d.calling.Err() == nil {
 		d.resting = append(d.resting, worker)
 	} else {
@@ -142,11 +196,11 @@ func (d *Dispatcher) finish(job schedule.Job, result schedule.Result, answer *An
 	d.mu.Unlock()
 
 	if c != nil && term != nil {
-		term.Record(c.outcome, c.done)
+		c.record(term)
 		// An outcome that nothing waits for can share the next event's commit.
-		if verdict.HoldsUp || d.starting.Err() != nil {
+		if hurry || d.starting.Err() != nil {
 			term.Flush()
 		}
 	}
-	d.logEvent(job, result, verdict, answer)
+	d.logEvent(&a.Job, &r, &verdict)
 }

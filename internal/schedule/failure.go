@@ -28,6 +28,8 @@ const (
 	TooOld
 	// Damaged events can't be trusted, and so are never sent.
 	Damaged
+	// Gone events are no longer in the store.
+	Gone
 )
 
 // Result is what came of a job.
@@ -35,12 +37,19 @@ type Result struct {
 	Kind Kind
 	// RetryAfter is the wait that a busy app asked for, if it named one.
 	RetryAfter time.Duration
+	// Member, if set, is the one of a batch that is Damaged or Gone.
+	Member uint64
 }
 
 // Verdict is what a result means.
 type Verdict struct {
 	// Commit is false when nothing has changed that must outlast a restart.
-	Commit   bool
+	Commit bool
+	// Seq is the event that State and Progress are for. More are the other members of its batch, which share them.
+	Seq  uint64
+	More []uint64
+	// Split is set when a batch is to be tried event by event.
+	Split    bool
 	State    event.State
 	Progress event.Progress
 	// Reason says why the event is dead.
@@ -55,7 +64,7 @@ type Verdict struct {
 	OutageLasted time.Duration
 }
 
-// trouble is kept for a pending event from its first call that was not a delivery.
+// trouble is kept for a pending event from its claim, or its first call that was not a delivery.
 type trouble struct {
 	event.Progress
 	due time.Time
@@ -63,6 +72,8 @@ type trouble struct {
 	failedAfter uint64
 	// knownBad is set by a failure, and forgotten by a restart.
 	knownBad bool
+	// unsaved is set while the store may not have the event's claim.
+	unsaved bool
 
 	// trial is a later event of the chat that is to go first, at trialDue.
 	trial    uint64
@@ -78,62 +89,88 @@ func (s *Scheduler) Finish(now time.Time, job Job, result Result) Verdict {
 	job.lane.place = inCommit
 	reportedSince := s.app.reportedSince
 
-	v := s.judge(now, job, result)
+	var v Verdict
+	if seq, more := job.remaining(result); seq != 0 {
+		job.Seq = seq
+		v = s.judge(now, job, more, result)
+		v.Seq, v.More = seq, more
+	}
 	s.app.called(now, job, result.Kind, s.calls)
+	s.noteGap(now, job.lane, result.Kind)
 	if job.from == forTrial {
 		s.endTrial(now, job, result.Kind)
 	}
-	v.HoldsUp = len(job.lane.items) > 1 || len(job.lane.items) == 1 && v.State != event.Pending
+	for it := range job.lane.all {
+		if v.HoldsUp = it.seq != job.Seq; v.HoldsUp {
+			break
+		}
+	}
 	v.Outage, v.OutageLasted = s.app.news(now, reportedSince)
 	return v
 }
 
-func (s *Scheduler) judge(now time.Time, job Job, result Result) Verdict {
+func (s *Scheduler) judge(now time.Time, job Job, more []uint64, result Result) Verdict {
+	t := s.troubles.entries[job.Seq]
 	switch result.Kind {
 	case Delivered:
 		v := s.conclude(job, event.Delivered, "")
 		v.Progress.Calls++
+		for _, seq := range more {
+			s.drop(job.lane, seq)
+		}
 		return v
 	case TooOld:
 		return s.conclude(job, event.Dead, "it waited longer than max_age")
 	case Damaged:
 		return s.conclude(job, event.Dead, "its record in the store is damaged")
+	case Gone:
+		s.drop(job.lane, job.Seq)
+		return Verdict{}
 	case Unreachable:
+		if t != nil {
+			t.unsaved = false
+			s.share(t, more)
+		}
 		return Verdict{}
 	case Abandoned:
-		if t := s.troubles.entries[job.Seq]; t != nil {
+		if t != nil {
 			t.due = now // behind the other retries
 		}
 		return Verdict{}
 	}
 
-	t := s.troubles.entries[job.Seq]
 	if t == nil {
 		t = &trouble{}
 		s.troubles.put(job.Seq, t)
 	}
 	t.Calls++
-	t.NotBefore = time.Time{}
+	t.NotBefore, t.unsaved = time.Time{}, false
+	split := false
 	switch {
 	case result.Kind == Busy:
 		s.putOff(now, job, t, result.RetryAfter)
 	case job.from == forTrial:
 		// It went out of turn, so the failure is not held against it.
 		t.due = now
+	case len(more) > 0:
+		s.fail(now, job, t, result.Kind)
+		if split = t.Used >= s.policy.Attempts; split {
+			*t = trouble{Progress: event.Progress{Alone: true}, due: now}
+		}
 	case s.fail(now, job, t, result.Kind):
 		return s.conclude(job, event.Dead, "it used all its attempts while the app took other events")
 	}
-	return Verdict{Commit: true, State: event.Pending, Progress: t.Progress, RetryIn: t.due.Sub(now)}
+	s.share(t, more)
+	return Verdict{Commit: true, State: event.Pending, Progress: t.Progress, RetryIn: t.due.Sub(now), Split: split}
 }
 
-// conclude takes an event out of the schedule.
+// conclude ends an event's wait for good.
 func (s *Scheduler) conclude(job Job, state event.State, reason string) Verdict {
 	v := Verdict{Commit: true, State: state, Reason: reason}
 	if t := s.troubles.entries[job.Seq]; t != nil {
 		v.Progress = t.Progress
-		s.troubles.delete(job.Seq)
 	}
-	job.lane.remove(job.Seq)
+	s.drop(job.lane, job.Seq)
 	return v
 }
 
@@ -183,8 +220,17 @@ func (s *Scheduler) fail(now time.Time, job Job, t *trouble, kind Kind) (dies bo
 
 // pickTrial is the rule Trial. It returns a later event of the chat whose success would be evidence, or 0.
 func (s *Scheduler) pickTrial(job Job, t *trouble, pastBackstop bool) uint64 {
-	at, _ := job.lane.find(job.Seq)
-	behind := job.lane.items[at+1:]
+	var behind []item
+	passed := false
+	for it := range job.lane.all {
+		if len(behind) == t.trialsFrom+trialWindow {
+			break
+		}
+		if passed {
+			behind = append(behind, it)
+		}
+		passed = passed || it.seq == job.Seq
+	}
 	if t.trialsFrom >= len(behind) {
 		t.trialsFrom = 0
 	}
@@ -193,7 +239,7 @@ func (s *Scheduler) pickTrial(job Job, t *trouble, pastBackstop bool) uint64 {
 		if pastBackstop {
 			t.trialsFrom++
 		}
-		if (job.receipt || !it.receipt()) && (pastBackstop || s.troubles.entries[it.seq] == nil) {
+		if (job.receipt || !it.receipt()) && (pastBackstop || s.tried(it.seq) == nil) {
 			return it.seq
 		}
 	}
@@ -201,7 +247,10 @@ func (s *Scheduler) pickTrial(job Job, t *trouble, pastBackstop bool) uint64 {
 }
 
 func (s *Scheduler) endTrial(now time.Time, job Job, kind Kind) {
-	t := s.troubles.entries[job.lane.items[0].seq]
+	if job.lane.empty() {
+		return
+	}
+	t := s.troubles.entries[job.lane.first().seq]
 	if t == nil || kind == Unreachable {
 		return
 	}
@@ -210,7 +259,9 @@ func (s *Scheduler) endTrial(now time.Time, job Job, kind Kind) {
 	case Delivered:
 		t.due, t.trialsFrom = now, max(t.trialsFrom-1, 0)
 	case Busy:
-		t.due = later(t.due, s.troubles.entries[job.Seq].due)
+		if told := s.tried(job.Seq); told != nil {
+			t.due = later(t.due, told.due)
+		}
 	}
 }
 
@@ -220,7 +271,7 @@ func (s *Scheduler) dropLapsedTrials(now time.Time) {
 	for trials := &s.timed[forTrial]; len(*trials) > 0 && now.Sub((*trials)[0].due) > trialLapse; {
 		l := (*trials)[0].lane
 		s.dequeue(l)
-		s.troubles.entries[l.items[0].seq].trial = 0
+		s.troubles.entries[l.turn].trial = 0
 		s.enqueue(l)
 	}
 }

@@ -21,6 +21,7 @@ const (
 type health struct {
 	// pausedUntil ends a hold, or the wait of a busy app.
 	pausedUntil time.Time
+	pausedFor   Reason
 	busyLanes   []*lane
 
 	// The ramp admits window calls at once, and one more for each second since rampFrom.
@@ -58,6 +59,19 @@ type outage struct {
 	probing     bool
 }
 
+// Ramp starts the rule Ramp afresh, for a scheduler that has had to wait for its queue.
+func (s *Scheduler) Ramp(now time.Time) { s.app.restartRamp(now, s.calls) }
+
+// NotReady notes that the app's own health check has failed, which is as bad as a failure to connect.
+func (s *Scheduler) NotReady(now time.Time) OutageNews {
+	was := s.app.reportedSince
+	s.app.report(now)
+	s.app.forgetEvidence()
+	s.app.restartRamp(now, s.calls)
+	news, _ := s.app.news(now, was)
+	return news
+}
+
 func (h *health) healthy(now time.Time) bool {
 	return !now.Before(h.pausedUntil) && (h.outage == nil || h.reportedSince.IsZero())
 }
@@ -75,8 +89,10 @@ func (h *health) restartRamp(from time.Time, calls int) {
 	h.rampFrom, h.window = later(from, h.pausedUntil), calls+1
 }
 
-func (h *health) pause(until time.Time, calls int) {
-	h.pausedUntil = later(h.pausedUntil, until)
+func (h *health) pause(until time.Time, reason Reason, calls int) {
+	if until.After(h.pausedUntil) {
+		h.pausedUntil, h.pausedFor = until, reason
+	}
 	h.restartRamp(until, calls)
 }
 
@@ -112,7 +128,7 @@ func (h *health) called(now time.Time, job Job, kind Kind, calls int) {
 		h.busyLanes = nil
 		h.succeeded(now, job, calls)
 	case Unreachable:
-		h.pause(now.Add(holdTime), calls)
+		h.pause(now.Add(holdTime), Hold, calls)
 		h.report(now)
 		h.forgetEvidence()
 		if o != nil {
@@ -212,7 +228,7 @@ func (h *health) busy(l *lane, until time.Time, calls int) {
 	}
 	if len(h.busyLanes) >= busyChats {
 		h.busyLanes = nil
-		h.pause(until, calls)
+		h.pause(until, ToldToWait, calls)
 	}
 }
 

@@ -10,51 +10,72 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 )
 
-// item is a waiting event. A backlog is mostly items, so they are kept to 16 bytes.
-type item struct {
-	seq uint64
-	// stamp is the Unix millisecond at which the event joined the queue, doubled, plus one for a receipt.
-	stamp int64
-}
-
-func newItem(seq uint64, since time.Time, receipt bool) item {
-	it := item{seq: seq, stamp: since.UnixMilli() << 1}
-	if receipt {
-		it.stamp |= 1
-	}
-	return it
-}
-
-func (it item) since() time.Time { return time.UnixMilli(it.stamp >> 1) }
-func (it item) receipt() bool    { return it.stamp&1 == 1 }
-
 // place is where a lane stands. It is always in exactly one.
 type place uint8
 
 const (
-	// The first three index Scheduler.timed.
+	// The first five index Scheduler.timed.
 	forRetry place = iota
 	forLastChance
 	forTrial
+	settling
+	inGap
 
 	untried
 	inCall
 	inCommit
 )
 
-// lane is the waiting events of one chat, or a single event that has no chat.
+// lane is the waiting events of one chat, or a single event that has no chat. It is empty only in a call, a commit
+// or a gap.
 type lane struct {
 	key   event.Lane
-	items []item
-	// turn is the event that is in a call or a commit.
+	items backlog
+	// talk is nil unless an option or an operator has given the lane more to remember.
+	talk *conversation
+	// turn is the event that is in a call or a commit, or else the first.
 	turn       uint64
 	prev, next *lane // in a laneList
 	index      int32 // in a timetable
 	place      place
 }
 
-func (l *lane) find(seq uint64) (int, bool) {
-	return slices.BinarySearchFunc(l.items, seq, func(it item, seq uint64) int { return cmp.Compare(it.seq, seq) })
+// ahead are the events whose order is fixed. They go before the lane's items.
+func (l *lane) ahead() []item {
+	if l.talk == nil {
+		return nil
+	}
+	return l.talk.ahead
+}
+
+func (l *lane) empty() bool { return len(l.items.first) == 0 && len(l.ahead()) == 0 }
+
+func (l *lane) first() item {
+	if ahead := l.ahead(); len(ahead) > 0 {
+		return ahead[0]
+	}
+	return l.items.first[0]
+}
+
+// all yields the events in the order in which they would go.
+func (l *lane) all(yield func(item) bool) {
+	for _, it := range l.ahead() {
+		if !yield(it) {
+			return
+		}
+	}
+	l.items.all(yield)
+}
+
+func (l *lane) indexAhead(seq uint64) int {
+	return slices.IndexFunc(l.ahead(), func(it item) bool { return it.seq == seq })
+}
+
+func (l *lane) find(seq uint64) (item, bool) {
+	if at := l.indexAhead(seq); at >= 0 {
+		return l.talk.ahead[at], true
+	}
+	return l.items.find(seq)
 }
 
 func (l *lane) has(seq uint64) bool {
@@ -62,20 +83,17 @@ func (l *lane) has(seq uint64) bool {
 	return found
 }
 
-func (l *lane) insert(it item) {
-	if n := len(l.items); n == cap(l.items) {
-		// Append would double a short slice, and leave a large backlog half empty.
-		l.items = append(make([]item, 0, n+n/4+1), l.items...)
+func (l *lane) remove(seq uint64) {
+	if at := l.indexAhead(seq); at >= 0 {
+		l.talk.ahead = slices.Delete(l.talk.ahead, at, at+1)
+	} else {
+		l.items.remove(seq)
 	}
-	at, _ := l.find(it.seq)
-	l.items = slices.Insert(l.items, at, it)
 }
 
-// remove closes the gap from the front, which is where events leave.
-func (l *lane) remove(seq uint64) {
-	at, _ := l.find(seq)
-	copy(l.items[1:], l.items[:at])
-	l.items = l.items[1:]
+// inTurn reports whether an event is part of the lane's job.
+func (l *lane) inTurn(seq uint64) bool {
+	return l.place >= inCall && (l.turn == seq || l.talk != nil && slices.Contains(l.talk.more, seq))
 }
 
 // laneList is a line of lanes. Unlike container/list it allocates nothing.
@@ -85,6 +103,14 @@ type laneList struct {
 }
 
 func (q *laneList) pushBack(l *lane) { q.link(l, q.back, nil) }
+
+func (q *laneList) all(yield func(*lane) bool) {
+	for l := q.front; l != nil; l = l.next {
+		if !yield(l) {
+			return
+		}
+	}
+}
 
 func (q *laneList) link(l, prev, next *lane) {
 	l.prev, l.next = prev, next
@@ -133,7 +159,7 @@ func (t *timetable) Len() int { return len(*t) }
 
 func (t *timetable) Less(i, j int) bool {
 	a, b := (*t)[i], (*t)[j]
-	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.lane.items[0].seq, b.lane.items[0].seq)) < 0
+	return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.lane.turn, b.lane.turn)) < 0
 }
 
 func (t *timetable) Swap(i, j int) {

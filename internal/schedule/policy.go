@@ -14,7 +14,31 @@ type Policy struct {
 	MaxAge time.Duration
 	// Strict keeps a failing event, and its chat, waiting for as long as it fails.
 	Strict bool
+
+	// The rest are the options of docs/conversations.md. Each is off at zero.
+
+	// Settle is how long a chat must be quiet before its events go, sorted by their own time.
+	Settle time.Duration
+	// Batch is the most events in one call, up to MostSorted.
+	Batch int
+	// Rate is the most calls that start in any RatePer.
+	Rate    int
+	RatePer time.Duration
+	// Gap is the least time from the end of a chat's call to the start of its next.
+	Gap time.Duration
 }
+
+const (
+	// MostSorted is how many of a chat's events are sorted, or batched, at once.
+	MostSorted = 1000
+	// MostBatchBytes bounds the bodies of a batch together. A larger event is a batch by itself.
+	MostBatchBytes = 4 << 20
+	// longestSettle is how many times Settle a chat is held if it is never quiet.
+	longestSettle = 5
+)
+
+// arranges reports whether an event's turn depends on those that arrived after it.
+func (p Policy) arranges() bool { return p.Settle > 0 || p.Batch > 0 }
 
 // The fixed numbers of the failure policy, under the names of the rules in docs/failures.md.
 const (

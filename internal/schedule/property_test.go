@@ -85,7 +85,7 @@ func (m *model) add(t *rapid.T) {
 		Seq: seq, Lane: event.Lane(rapid.IntRange(0, 5).Draw(t, "lane")), Receipt: rapid.Bool().Draw(t, "receipt"), Since: m.now,
 	}
 	m.used[seq], m.pending[seq] = true, &modelEvent{Waiting: w}
-	m.Add(w)
+	m.Add(m.now, w)
 }
 
 func (m *model) pass(t *rapid.T) {
@@ -110,11 +110,9 @@ func (m *model) configure(t *rapid.T) {
 }
 
 func (m *model) forget(*rapid.T) {
-	kept := m.Forget()
+	m.Forget()
 	for _, seq := range slices.Sorted(maps.Keys(m.pending)) {
-		if ev := m.pending[seq]; !kept[seq] {
-			m.Add(ev.Waiting)
-		}
+		m.Add(m.now, m.pending[seq].Waiting)
 	}
 }
 

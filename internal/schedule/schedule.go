@@ -1,5 +1,6 @@
 // Package schedule decides which event of a queue goes next, and what a failure means. It has no goroutines, I/O or
 // clock. The rules are those of docs/failures.md: failure.go applies them to an event, and health.go to the app.
+// Those of docs/conversations.md are in settle.go, batch.go and pace.go.
 //
 // A job goes from Next, through Finish when the call has ended, to Release when its outcome is committed.
 package schedule
@@ -23,8 +24,20 @@ type Scheduler struct {
 	lanes    table[event.Lane, *lane]
 	troubles table[uint64, *trouble]
 
+	// chatless finds the lane of an event that has no chat. It is kept only once an operator has needed it.
+	chatless *table[uint64, *lane]
+	// ownTimes are the Unix microseconds by which Settle sorts.
+	ownTimes table[uint64, int64]
+	// kept are the events of jobs that outlasted Forget, until they are added again or released.
+	kept map[uint64]bool
+	// loading is set until the whole backlog has been added. Its first event was added at loadedAt.
+	loading  bool
+	loadedAt time.Time
+	// rateFrom is when the last call was, as Rate counts it.
+	rateFrom time.Time
+
 	untried laneList
-	timed   [forTrial + 1]timetable
+	timed   [inGap + 1]timetable
 	out     laneList // in a call or a commit
 
 	calls      int    // in flight
@@ -40,6 +53,12 @@ type Job struct {
 	Attempt int
 	// Expired events are not to be sent, but finished as TooOld.
 	Expired bool
+	// Since is when the event joined the queue.
+	Since time.Time
+	// Batch is set if the call has the shape of one.
+	Batch *Batch
+	// Claims must be committed, all or none, before the call. If that fails, the job is Abandoned.
+	Claims []store.Outcome
 
 	lane *lane
 	// number orders the starts of calls, which a clock can't be trusted to do.
@@ -49,38 +68,49 @@ type Job struct {
 	probe   bool
 }
 
-// New returns an empty scheduler. Random gives the jitter, from 0 up to 1.
+// New returns a scheduler that is ready for its backlog. Random gives the jitter, from 0 up to 1.
 func New(policy Policy, now time.Time, random func() float64) *Scheduler {
-	s := &Scheduler{policy: policy, random: random}
+	s := &Scheduler{policy: policy, random: random, loading: true}
 	s.app.restartRamp(now, 0)
 	return s
 }
 
-// Add takes a pending event that the scheduler doesn't have. It reports whether only a commit holds up its chat.
-func (s *Scheduler) Add(w store.Waiting) (awaitsCommit bool) {
-	if w.Progress.Calls > 0 {
-		s.troubles.put(w.Seq, &trouble{Progress: w.Progress, due: w.Progress.NotBefore, failedAfter: s.started})
+// Add takes a pending event. It reports whether only a commit holds up its chat.
+func (s *Scheduler) Add(now time.Time, w store.Waiting) (awaitsCommit bool) {
+	if s.kept[w.Seq] {
+		delete(s.kept, w.Seq)
+		return false
 	}
-	it := newItem(w.Seq, w.Since, w.Receipt)
 	l := s.lanes.entries[w.Lane]
-	switch {
-	case l == nil:
-		l = &lane{key: w.Lane, items: []item{it}}
+	if w.Lane == event.NoLane && s.chatless != nil {
+		l = s.chatless.entries[w.Seq]
+	}
+	known := l != nil
+	if !known {
+		l = &lane{key: w.Lane, turn: w.Seq}
 		s.register(l)
+	} else if l.has(w.Seq) {
+		return false
+	}
+	if p := w.Progress; p.Calls > 0 || p.Batch != 0 || p.Alone {
+		s.troubles.put(w.Seq, &trouble{Progress: p, due: p.NotBefore, failedAfter: s.started})
+	}
+	wasEmpty := l.empty()
+	l.items.insert(newItem(&w))
+	s.paceBacklog(now, l, w.Since)
+	unsettled := s.policy.Settle > 0 && s.hear(now, l, &w)
+	switch {
+	case !known:
 		s.enqueue(l)
-	case l.place < inCall && w.Seq < l.items[0].seq:
-		s.dequeue(l)
-		l.insert(it)
-		s.enqueue(l)
-	default:
-		l.insert(it)
+	case wasEmpty || unsettled || l.first().seq == w.Seq:
+		s.requeue(l)
 	}
 	return l.place == inCommit
 }
 
 // Next starts a job, if one may start now.
 func (s *Scheduler) Next(now time.Time) (Job, bool) {
-	s.dropLapsedTrials(now)
+	s.advance(now)
 	if opens, ok := s.slotOpens(); !ok || opens.After(now) {
 		return Job{}, false
 	}
@@ -104,36 +134,55 @@ func (s *Scheduler) Next(now time.Time) (Job, bool) {
 	return s.start(now, fresh), true
 }
 
-// Wake is when Next will have a job if nothing else happens. It is false if time alone won't bring one.
+// Due reports whether Next has a job, without starting it.
+func (s *Scheduler) Due(now time.Time) bool {
+	s.advance(now)
+	wake, ok := s.Wake()
+	return ok && !wake.After(now)
+}
+
+// Wake is when Next may have a job if nothing else happens. It is false if time alone won't bring one.
 func (s *Scheduler) Wake() (time.Time, bool) {
 	opens, ok := s.slotOpens()
 	if !ok {
 		return time.Time{}, false
 	}
-	again, due := s.firstTimed()
-	if fresh, at := s.firstUntried(); fresh != nil && (again == nil || at.Before(due)) {
-		again, due = fresh, at
+	first, due := s.firstTimed()
+	if fresh, at := s.firstUntried(); fresh != nil && (first == nil || at.Before(due)) {
+		first, due = fresh, at
 	}
-	return later(opens, due), again != nil
+	for _, held := range s.timed[settling:] {
+		if len(held) > 0 && (first == nil || held[0].due.Before(due)) {
+			first, due = held[0].lane, held[0].due
+		}
+	}
+	return later(opens, due), first != nil
 }
 
 // Release frees a finished job's chat, once the verdict is committed or if there was nothing to commit.
 func (s *Scheduler) Release(job Job) {
 	l := job.lane
-	s.out.remove(l)
-	if len(l.items) == 0 {
-		s.lanes.delete(l.key)
-		return
+	if len(s.kept) > 0 {
+		s.dropKept(job)
 	}
+	if l.talk != nil {
+		l.talk.more, l.talk.left = nil, nil
+	}
+	s.out.remove(l)
 	s.enqueue(l)
 }
 
 // Configure changes the policy. Jobs that have started are not affected.
 func (s *Scheduler) Configure(policy Policy) {
-	if policy != s.policy {
-		s.policy = policy
-		s.rebook()
+	if policy == s.policy {
+		return
 	}
+	was := s.policy
+	s.policy = policy
+	if policy.arranges() && !was.arranges() && !s.loading {
+		s.restoreClaims()
+	}
+	s.rebook()
 }
 
 // RetryNow ends every wait, because the cause of the failures may have been put right.
@@ -145,29 +194,6 @@ func (s *Scheduler) RetryNow(now time.Time) {
 	s.app.endWaits(now)
 }
 
-// Forget drops the backlog, so that it can be added afresh. Chats with a job that is not yet released stay locked,
-// and keep their events up to that job's. Those are returned, and must not be added again.
-func (s *Scheduler) Forget() (kept map[uint64]bool) {
-	kept = map[uint64]bool{}
-	troubles := s.troubles.entries
-	s.lanes, s.troubles = table[event.Lane, *lane]{}, table[uint64, *trouble]{}
-	s.untried, s.timed = laneList{}, [len(s.timed)]timetable{}
-	for l := s.out.front; l != nil; l = l.next {
-		end, _ := l.find(l.turn + 1)
-		l.items = l.items[:end]
-		s.register(l)
-		kept[l.turn] = true
-		for _, it := range l.items {
-			kept[it.seq] = true
-			if t := troubles[it.seq]; t != nil {
-				t.trial = 0
-				s.troubles.put(it.seq, t)
-			}
-		}
-	}
-	return kept
-}
-
 // Idle reports whether every job has been released.
 func (s *Scheduler) Idle() bool { return s.out.len == 0 }
 
@@ -175,8 +201,8 @@ func (s *Scheduler) Idle() bool { return s.out.len == 0 }
 func (s *Scheduler) Healthy(now time.Time) bool { return s.app.healthy(now) }
 
 func (s *Scheduler) slotOpens() (time.Time, bool) {
-	free := s.calls < s.policy.Concurrency && s.out.len-s.calls < mostUncommitted
-	return s.app.admits(s.calls), free
+	free := s.calls < s.policy.Concurrency && s.out.len-s.calls < mostUncommitted && !s.awaitsBacklog()
+	return later(s.app.admits(s.calls), s.rateOpens()), free
 }
 
 func (s *Scheduler) firstUntried() (*lane, time.Time) {
@@ -191,7 +217,7 @@ func (s *Scheduler) firstUntried() (*lane, time.Time) {
 func (s *Scheduler) firstTimed() (first *lane, due time.Time) {
 	o := s.app.outage
 	var booked time.Time
-	for p, lanes := range s.timed {
+	for p, lanes := range s.timed[:settling] {
 		if len(lanes) == 0 || place(p) == forLastChance && s.lastChance {
 			continue
 		}
@@ -210,56 +236,159 @@ func (s *Scheduler) firstTimed() (first *lane, due time.Time) {
 	return first, due
 }
 
-func (s *Scheduler) start(now time.Time, l *lane) Job {
-	it, from := l.items[0], l.place
-	if from == forTrial {
-		at, _ := l.find(s.troubles.entries[it.seq].trial)
-		it = l.items[at]
+// advance ends the waits that are over.
+func (s *Scheduler) advance(now time.Time) {
+	s.dropLapsedTrials(now)
+	for p := settling; p <= inGap; p++ {
+		for held := &s.timed[p]; len(*held) > 0 && !(*held)[0].due.After(now); {
+			l := (*held)[0].lane
+			held.remove(l)
+			if l.empty() {
+				s.unregister(l)
+			} else {
+				l.place = untried
+				s.untried.pushBack(l)
+			}
+		}
 	}
+}
+
+func (s *Scheduler) start(now time.Time, l *lane) Job {
+	from := l.place
 	s.dequeue(l)
+	if s.policy.arranges() && from != forTrial {
+		s.fixOrder(l)
+	}
+	it := l.first()
+	if from == forTrial {
+		it, _ = l.find(s.troubles.entries[it.seq].trial)
+	}
+	var more []item
+	if s.policy.Batch > 0 && from != forTrial {
+		it, more = s.gather(now, l)
+	}
 	l.place, l.turn = inCall, it.seq
 	s.out.pushBack(l)
 	s.calls++
 	s.started++
 
-	job := Job{Seq: it.seq, Attempt: 1, lane: l, number: s.started, from: from, receipt: it.receipt()}
+	job := Job{Seq: it.seq, Attempt: 1, Since: it.since(), lane: l, number: s.started, from: from, receipt: it.receipt()}
 	if t := s.troubles.entries[it.seq]; t != nil {
 		job.Attempt += t.Calls
+		if !s.policy.arranges() {
+			t.Batch = 0 // it goes singly
+		}
 	}
 	s.lastChance = s.lastChance || from == forLastChance
-	job.Expired = s.policy.MaxAge > 0 && now.Sub(it.since()) > s.policy.MaxAge
-	if !job.Expired {
-		s.app.calling(now, &job)
+	if job.Expired = s.expired(now, it); job.Expired {
+		return job
 	}
+	if s.policy.arranges() {
+		s.claim(&job, it, more)
+	}
+	s.countCall(now)
+	s.app.calling(now, &job)
 	return job
+}
+
+func (s *Scheduler) expired(now time.Time, it item) bool {
+	return s.policy.MaxAge > 0 && now.Sub(it.since()) > s.policy.MaxAge
+}
+
+// tried returns the trouble of an event that has had a call, or nil.
+func (s *Scheduler) tried(seq uint64) *trouble {
+	if t := s.troubles.entries[seq]; t != nil && t.Calls > 0 {
+		return t
+	}
+	return nil
+}
+
+// drop takes an event out of the schedule.
+func (s *Scheduler) drop(l *lane, seq uint64) {
+	l.remove(seq)
+	s.troubles.delete(seq)
+	s.ownTimes.delete(seq)
 }
 
 func (s *Scheduler) register(l *lane) {
 	if l.key != event.NoLane {
 		s.lanes.put(l.key, l)
+	} else if s.chatless != nil {
+		s.chatless.put(l.turn, l)
+	}
+}
+
+func (s *Scheduler) unregister(l *lane) {
+	if l.key != event.NoLane {
+		s.lanes.delete(l.key)
+	} else if s.chatless != nil && s.chatless.entries[l.turn] == l {
+		s.chatless.delete(l.turn)
+	}
+}
+
+// allLanes yields those in a call or a commit first.
+func (s *Scheduler) allLanes(yield func(*lane) bool) {
+	for _, list := range []*laneList{&s.out, &s.untried} {
+		for l := range list.all {
+			if !yield(l) {
+				return
+			}
+		}
+	}
+	for _, lanes := range s.timed {
+		for _, b := range lanes {
+			if !yield(b.lane) {
+				return
+			}
+		}
 	}
 }
 
 // enqueue puts a lane where its first event has to wait.
 func (s *Scheduler) enqueue(l *lane) {
-	t := s.troubles.entries[l.items[0].seq]
-	if t == nil {
-		l.place = untried
-		s.untried.pushBack(l)
+	var due time.Time
+	switch gapEnds := s.gapEnds(l); {
+	case !l.empty():
+		l.turn = l.first().seq
+		l.place, due = s.placeOf(l, gapEnds)
+	case gapEnds.IsZero():
+		s.unregister(l)
 		return
-	}
-	due := t.due
-	switch {
-	case s.policy.Strict:
-		l.place = forRetry
-	case t.trial != 0 && l.has(t.trial):
-		l.place, due = forTrial, t.trialDue
-	case t.Used+1 >= s.policy.Attempts && t.Evidence+1 >= evidenceToDie:
-		l.place = forLastChance
 	default:
-		l.place = forRetry
+		l.place, due = inGap, gapEnds
 	}
-	s.timed[l.place].add(l, due)
+	if l.place == untried {
+		s.untried.pushBack(l)
+	} else {
+		s.timed[l.place].add(l, due)
+	}
+}
+
+func (s *Scheduler) placeOf(l *lane, gapEnds time.Time) (place, time.Time) {
+	switch t := s.tried(l.turn); {
+	case t == nil:
+		if settles := s.settles(l); settles.After(gapEnds) {
+			return settling, settles
+		}
+		if !gapEnds.IsZero() {
+			return inGap, gapEnds
+		}
+		return untried, time.Time{}
+	case !s.policy.Strict && t.trial != 0 && l.has(t.trial):
+		return forTrial, later(t.trialDue, gapEnds)
+	case !s.policy.Strict && t.Used+1 >= s.policy.Attempts && t.Evidence+1 >= evidenceToDie:
+		return forLastChance, later(t.due, gapEnds)
+	default:
+		return forRetry, later(t.due, gapEnds)
+	}
+}
+
+// requeue follows a change to a lane that may have to wait elsewhere for it.
+func (s *Scheduler) requeue(l *lane) {
+	if l.place < inCall {
+		s.dequeue(l)
+		s.enqueue(l)
+	}
 }
 
 func (s *Scheduler) dequeue(l *lane) {

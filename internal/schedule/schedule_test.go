@@ -35,7 +35,7 @@ func deliver(s *schedule.Scheduler) (seq uint64, ok bool) {
 func TestChatsTakeTurnsInTheOrderOfTheirNumbers(t *testing.T) {
 	s := newScheduler(0)
 	for _, w := range []store.Waiting{{Seq: 5, Lane: 1}, {Seq: 2, Lane: 1}, {Seq: 3, Lane: 1}, {Seq: 7, Lane: 2}, {Seq: 8, Lane: 2}} {
-		s.Add(w)
+		s.Add(epoch, w)
 	}
 	var got []uint64
 	for seq, ok := deliver(s); ok; seq, ok = deliver(s) {
@@ -49,7 +49,7 @@ func TestChatsTakeTurnsInTheOrderOfTheirNumbers(t *testing.T) {
 func TestBackoffTriplesAndJitterOnlyShortens(t *testing.T) {
 	for jitter, share := range map[float64]time.Duration{0: 100, 1: 80} {
 		s, now := newScheduler(jitter), epoch
-		s.Add(store.Waiting{Seq: 1})
+		s.Add(epoch, store.Waiting{Seq: 1})
 		for i := range 100 {
 			job, _ := s.Next(now)
 			s.Finish(now, job, schedule.Result{Kind: schedule.Failed})
@@ -67,7 +67,7 @@ func TestBackoffTriplesAndJitterOnlyShortens(t *testing.T) {
 func TestCallsStopWhileOutcomesPileUp(t *testing.T) {
 	s, calls := newScheduler(0), 0
 	for seq := range uint64(10_000) {
-		s.Add(store.Waiting{Seq: seq + 1})
+		s.Add(epoch, store.Waiting{Seq: seq + 1})
 	}
 	for job, ok := s.Next(epoch); ok; job, ok = s.Next(epoch) {
 		s.Finish(epoch, job, schedule.Result{Kind: schedule.Delivered})
@@ -87,7 +87,7 @@ func TestABacklogIsSmallAndIsGivenBack(t *testing.T) {
 	}
 	s, before := newScheduler(0), inUse()
 	for seq := range uint64(1_000_000) {
-		s.Add(store.Waiting{Seq: seq + 1, Lane: event.Lane(seq%100_000 + 1)})
+		s.Add(epoch, store.Waiting{Seq: seq + 1, Lane: event.Lane(seq%100_000 + 1)})
 	}
 	full, delivered := inUse()-before, 0
 	for _, ok := deliver(s); ok; _, ok = deliver(s) {
@@ -104,7 +104,7 @@ func TestABacklogIsSmallAndIsGivenBack(t *testing.T) {
 func BenchmarkOneEvent(b *testing.B) {
 	s := newScheduler(0)
 	for seq := uint64(1); b.Loop(); seq++ {
-		s.Add(store.Waiting{Seq: seq, Lane: event.Lane(seq%1024 + 1)})
+		s.Add(epoch, store.Waiting{Seq: seq, Lane: event.Lane(seq%1024 + 1)})
 		deliver(s)
 	}
 }

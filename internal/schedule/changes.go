@@ -1,0 +1,144 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+)
+
+// Remove takes out an event that has left the queue. A call that it is in goes on and keeps its chat locked, but no
+// longer counts for it, even if it is added again.
+func (s *Scheduler) Remove(seq uint64, key event.Lane) {
+	l := s.laneOf(seq, key)
+	if l == nil {
+		return
+	}
+	delete(s.kept, seq)
+	if l.inTurn(seq) {
+		talk := l.converse()
+		talk.left = append(talk.left, seq)
+	}
+	s.drop(l, seq)
+	// Other than the first, only a trial has a say in where the lane waits.
+	if l.turn == seq || l.place == forTrial {
+		s.requeue(l)
+	}
+}
+
+// Stands reports whether all of a job's events are still in the queue.
+func (j Job) Stands() bool { return j.lane.talk == nil || len(j.lane.talk.left) == 0 }
+
+// remaining returns the events that a result counts for, or 0 if they have all left.
+func (j Job) remaining(result Result) (first uint64, more []uint64) {
+	first = j.Seq
+	if result.Member != 0 {
+		first = result.Member
+	} else if j.Batch != nil {
+		more = j.Batch.More
+	}
+	if j.Stands() {
+		return first, more
+	}
+	rest := slices.DeleteFunc(append([]uint64{first}, more...), func(seq uint64) bool {
+		return slices.Contains(j.lane.talk.left, seq)
+	})
+	if len(rest) == 0 {
+		return 0, nil
+	}
+	return rest[0], rest[1:]
+}
+
+// Hurry ends an event's wait, and the upstream's. Its chat's order, Rate and Gap still hold.
+func (s *Scheduler) Hurry(now time.Time, seq uint64, key event.Lane) {
+	l := s.laneOf(seq, key)
+	if l == nil || !l.has(seq) {
+		return
+	}
+	s.app.endWaits(now)
+	if s.batchedWithFirst(l, seq) {
+		seq = l.first().seq
+	}
+	t := s.troubles.entries[seq]
+	if t != nil {
+		t.due, t.NotBefore, t.trial = time.Time{}, time.Time{}, 0
+	}
+	if l.talk != nil {
+		l.talk.firstHeard = time.Time{}
+	}
+	// In an outage the last of the untried goes first.
+	if l.place != untried || s.app.outage != nil {
+		s.requeue(l)
+	}
+}
+
+func (s *Scheduler) laneOf(seq uint64, key event.Lane) *lane {
+	if key != event.NoLane {
+		return s.lanes.entries[key]
+	}
+	if s.chatless == nil {
+		s.chatless = &table[uint64, *lane]{}
+		for l := range s.allLanes {
+			if l.key == event.NoLane {
+				s.register(l)
+			}
+		}
+	}
+	return s.chatless.entries[seq]
+}
+
+// Forget drops the backlog, so that it can be added afresh. Chats with a job that is not yet released stay locked,
+// and Add passes over that job's events.
+func (s *Scheduler) Forget() {
+	troubles, ownTimes := s.troubles.entries, s.ownTimes.entries
+	s.lanes, s.troubles, s.ownTimes = table[event.Lane, *lane]{}, table[uint64, *trouble]{}, table[uint64, int64]{}
+	s.untried, s.timed = laneList{}, [len(s.timed)]timetable{}
+	s.kept, s.loading, s.loadedAt = map[uint64]bool{}, true, time.Time{}
+	if s.chatless != nil {
+		s.chatless = &table[uint64, *lane]{}
+	}
+	for l := range s.out.all {
+		seqs, left, was := []uint64{l.turn}, []uint64(nil), *l
+		if l.items = (backlog{}); l.talk != nil {
+			seqs, left = append(seqs, l.talk.more...), l.talk.left
+			l.talk = &conversation{more: l.talk.more, left: left, lastCall: l.talk.lastCall}
+		}
+		s.register(l)
+		for _, seq := range seqs {
+			if slices.Contains(left, seq) {
+				continue
+			}
+			s.kept[seq] = true
+			if it, ok := was.find(seq); ok {
+				l.items.insert(it)
+			}
+			if t := troubles[seq]; t != nil {
+				t.trial = 0
+				s.troubles.put(seq, t)
+			}
+			if at, ok := ownTimes[seq]; ok {
+				s.ownTimes.put(seq, at)
+			}
+		}
+	}
+}
+
+// dropKept leaves it to the store to say whether a job's events are still pending, if it has not said so yet.
+func (s *Scheduler) dropKept(job Job) {
+	for _, seq := range job.Members() {
+		if s.kept[seq] {
+			delete(s.kept, seq)
+			s.drop(job.lane, seq)
+		}
+	}
+}
+
+// Loaded says that the whole backlog has been added. Settle and Batch start nothing before.
+func (s *Scheduler) Loaded() {
+	s.loading = false
+	if s.policy.arranges() {
+		s.restoreClaims()
+	}
+}
+
+func (s *Scheduler) awaitsBacklog() bool { return s.loading && s.policy.arranges() }
