@@ -137,7 +137,10 @@ func (h *harness) load() (drain func()) {
 func (h *harness) runAWhile(mostEvents int) {
 	h.t.Helper()
 	goal := h.totals().Taken + rand.N(mostEvents)
-	ledger.Await(h.t, "events to flow", func() bool { return h.totals().Taken >= goal })
+	ledger.Await(h.t, "events to flow", func() bool { return h.totals().Taken >= goal || h.refusals() > 0 })
+	if h.refusals() > 0 {
+		h.t.Fatalf("after %d crashes, the inbox refuses events though its disk works", h.totals().Crashes)
+	}
 	time.Sleep(rand.N(3 * time.Millisecond))
 }
 
