@@ -3,7 +3,7 @@ package faults
 import (
 	"bytes"
 	"crypto/rand"
-	"io"
+	"encoding/binary"
 	"net/http"
 	"os"
 	"runtime"
@@ -54,12 +54,14 @@ func (h *harness) requireOutOfService(cause ...string) rig.Event {
 
 func noise(size int) []byte {
 	b := make([]byte, size)
-	_, _ = io.ReadFull(rand.Reader, b) // It can't fail.
+	_, _ = rand.Read(b) // It can't fail.
 	return b
 }
 
+// pages returns the size of n pages of a bbolt file, whose header gives the size of one.
+func pages(file []byte, n int) int { return n * int(binary.NativeEndian.Uint32(file[24:])) }
+
 func TestUnusableFile(t *testing.T) {
-	const page = 8 << 10
 	const restore = "restore it from a backup"
 	rewrite := func(change func([]byte) []byte) func(*testing.T, string) {
 		return func(t *testing.T, path string) {
@@ -73,13 +75,13 @@ func TestUnusableFile(t *testing.T) {
 	}{
 		{"empty", rewrite(func([]byte) []byte { return nil }), []string{"empty", restore}},
 		{"cut to 100 bytes", rewrite(func(b []byte) []byte { return b[:100] }), []string{restore}},
-		{"cut to its headers", rewrite(func(b []byte) []byte { return b[:2*page] }), []string{"truncated", restore}},
-		{"cut among its events", rewrite(func(b []byte) []byte { return b[:8*page] }), []string{"truncated", restore}},
+		{"cut to its headers", rewrite(func(b []byte) []byte { return b[:pages(b, 2)] }), []string{"truncated", restore}},
+		{"cut among its events", rewrite(func(b []byte) []byte { return b[:pages(b, 8)] }), []string{"truncated", restore}},
 		{"all noise", rewrite(func(b []byte) []byte { return noise(len(b)) }), []string{"damaged", restore}},
 		{"all zeros", rewrite(func(b []byte) []byte { clear(b); return b }), []string{"damaged", restore}},
-		{"noise in one header", rewrite(func(b []byte) []byte { copy(b[page:], noise(page)); return b }), []string{restore}},
-		{"noise after the headers", rewrite(func(b []byte) []byte { copy(b[2*page:], noise(len(b))); return b }), []string{restore}},
-		{"zeros after the headers", rewrite(func(b []byte) []byte { clear(b[2*page:]); return b }), []string{restore}},
+		{"noise in one header", rewrite(func(b []byte) []byte { copy(b[pages(b, 1):], noise(100)); return b }), []string{restore}},
+		{"noise after the headers", rewrite(func(b []byte) []byte { copy(b[pages(b, 2):], noise(len(b))); return b }), []string{restore}},
+		{"zeros after the headers", rewrite(func(b []byte) []byte { clear(b[pages(b, 2):]); return b }), []string{restore}},
 		{"a newer format", func(t *testing.T, path string) {
 			db, err := bbolt.Open(path, 0, nil)
 			rigtest.Check(t, err)
