@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	kills   = flag.Int("kills", 0, "how many times to kill Caddy (default 5, or 100 under CI=true)")
-	reloads = flag.Int("reloads", 0, "how many times to reload Caddy (default 10, or 200 under CI=true)")
+	kills    = flag.Int("kills", 0, "how many times to kill Caddy (default 5, or 100 under CI=true)")
+	restarts = flag.Int("restarts", 0, "how many times to stop and start Caddy (default 2, or 20 under CI=true)")
+	reloads  = flag.Int("reloads", 0, "how many times to reload Caddy (default 10, or 200 under CI=true)")
 )
 
 // underLoad bounds the store in long runs, which then also crash while delivered events are being removed.
@@ -34,7 +35,7 @@ func TestKills(t *testing.T) {
 func TestCleanRestartsRepeatNothing(t *testing.T) {
 	h := newHarness(t, t.TempDir(), underLoad, everyInbox...)
 	drain := h.load()
-	n := count(0, 2, 20)
+	n := count(*restarts, 2, 20)
 	for range n {
 		h.start()
 		h.runAWhile(300)
