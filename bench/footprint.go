@@ -73,7 +73,8 @@ func idle(b *bench) (rows []row, err error) {
 				return err
 			}
 		}
-		if err := b.sleep(b.duration / 2); err != nil {
+		// Let the connections to the app expire, which happens once and is no cost of being idle.
+		if err := b.sleep(3 * b.duration); err != nil {
 			return err
 		}
 		began, before := time.Now(), st.cpuSeconds()
