@@ -2,6 +2,7 @@ package webhookinbox
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -191,6 +192,11 @@ func (h *Handler) readProvider(d *caddyfile.Dispenser) error {
 //		backoff <first> [<longest>]
 //		strict
 //		max_age <duration>
+//		settle <duration>
+//		batch [<most>]
+//		rate <calls> <duration>
+//		gap <duration>
+//		ready <path>
 //		match { <matchers> }
 //		header_up [+|-]<field> [<value|regexp> [<replacement>]]
 //		transport http { … }
@@ -210,6 +216,11 @@ func (h *Handler) readUpstream(d *caddyfile.Dispenser) error {
 		"backoff":     {usage: "<first wait> [<longest wait>]", read: u.readBackoff},
 		"strict":      flag(&u.Strict),
 		"max_age":     duration(&u.MaxAge),
+		"settle":      duration(&u.Settle),
+		"batch":       {usage: "[<most events>]", read: u.readBatch},
+		"rate":        {usage: "<calls> <duration, such as 1m>", read: u.readRate},
+		"gap":         duration(&u.Gap),
+		"ready":       word(&u.Ready, "<path, such as /healthz>"),
 		"match":       option{usage: "{ <matchers> }", read: u.readMatch}.repeatable(),
 		"header_up":   option{usage: "[+|-]<field> [<value|regexp> [<replacement>]]", read: u.readHeaderUp}.repeatable(),
 		"transport":   {usage: "http { … }", read: u.readTransport},
@@ -229,6 +240,26 @@ func (u *Upstream) readBackoff(d *caddyfile.Dispenser) (err error) {
 	if u.Backoff.First, err = parseDuration(args[0]); err == nil && len(args) == 2 {
 		u.Backoff.Longest, err = parseDuration(args[1])
 	}
+	return err
+}
+
+func (u *Upstream) readBatch(d *caddyfile.Dispenser) error {
+	if d.CountRemainingArgs() == 0 {
+		u.Batch = defaultBatch
+		return nil
+	}
+	return number(&u.Batch).read(d)
+}
+
+func (u *Upstream) readRate(d *caddyfile.Dispenser) (err error) {
+	var calls, per string
+	if !d.AllArgs(&calls, &per) {
+		return errUsage
+	}
+	if u.Rate.Calls, err = strconv.Atoi(calls); err != nil || u.Rate.Calls <= 0 {
+		return errUsage
+	}
+	u.Rate.Per, err = parseDuration(per)
 	return err
 }
 

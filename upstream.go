@@ -2,10 +2,12 @@ package webhookinbox
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -24,9 +26,11 @@ const (
 	defaultTimeout        = 5 * time.Minute
 	defaultConcurrency    = 64
 	defaultAttempts       = 6
+	defaultBatch          = 50
 	defaultBackoffFirst   = 2 * time.Second
 	defaultBackoffLongest = 5 * time.Minute
 
+	maxPause       = 24 * time.Hour
 	maxConcurrency = 100_000
 	maxAttempts    = 10_000
 )
@@ -60,6 +64,21 @@ type Upstream struct {
 	// An event that has waited longer than this is set aside unsent. Default: none.
 	MaxAge caddy.Duration `json:"max_age,omitempty"`
 
+	// Hold a chat's events until it has been quiet this long, then send them sorted by their own time. Default: off.
+	Settle caddy.Duration `json:"settle,omitempty"`
+
+	// Send a chat's waiting events as one request, of at most this many. Default: off.
+	Batch int `json:"batch,omitempty"`
+
+	// The most calls in a span of time. Default: no limit.
+	Rate Rate `json:"rate,omitzero"`
+
+	// The least time from the end of one of a chat's calls to the start of the next. Default: none.
+	Gap caddy.Duration `json:"gap,omitempty"`
+
+	// A path at which a GET must give 2xx before anything is sent after a start or a failure. Default: none.
+	Ready string `json:"ready,omitempty"`
+
 	// The upstream gets only the events that match one of these sets, judged at acceptance. Matchers can use
 	// `{inbox.type}`, `{inbox.chat}`, `{inbox.id}` and `{inbox.body.<path>}`. Default: every event.
 	MatchRaw caddyhttp.RawMatcherSets `json:"match,omitempty" caddy:"namespace=http.matchers"`
@@ -81,6 +100,14 @@ type Backoff struct {
 	Longest caddy.Duration `json:"longest,omitempty"`
 }
 
+// Rate is a number of calls, spread evenly over a span of time.
+type Rate struct {
+	// Required.
+	Calls int `json:"calls,omitempty"`
+	// Required.
+	Per caddy.Duration `json:"per,omitempty"`
+}
+
 func (u *Upstream) name() string {
 	return cmp.Or(u.Name, defaultUpstreamName)
 }
@@ -95,6 +122,11 @@ func (u *Upstream) policy() schedule.Policy {
 		BackoffLongest: longest,
 		Strict:         u.Strict,
 		MaxAge:         time.Duration(u.MaxAge),
+		Settle:         time.Duration(u.Settle),
+		Batch:          u.Batch,
+		Rate:           u.Rate.Calls,
+		RatePer:        time.Duration(u.Rate.Per),
+		Gap:            time.Duration(u.Gap),
 	}
 }
 
@@ -116,7 +148,24 @@ func (u *Upstream) check() error {
 			return err
 		}
 	}
-	return cmp.Or(checkName(u.Name), u.Transport.check())
+	return cmp.Or(checkName(u.Name), u.checkPacing(), u.Transport.check())
+}
+
+func (u *Upstream) checkPacing() error {
+	switch policy := u.policy(); {
+	case min(policy.Settle, policy.Gap) < 0 || max(policy.Settle, policy.Gap) > maxPause:
+		return errors.New("settle or gap is out of range: use a duration of up to 24h")
+	case u.Batch < 0 || u.Batch > schedule.MostSorted:
+		return fmt.Errorf("batch is out of range: use 1 to %d", schedule.MostSorted)
+	case u.Rate != Rate{} && (u.Rate.Calls <= 0 || u.Rate.Per <= 0):
+		return errors.New("rate needs a number of calls and a duration, both above 0")
+	case u.MaxAge > 0 && u.MaxAge <= u.Settle:
+		return errors.New("every message would pass max_age while it settles: make max_age longer, or settle shorter")
+	}
+	if _, err := url.ParseRequestURI(u.Ready); u.Ready != "" && (err != nil || u.Ready[0] != '/' || strings.ContainsAny(u.Ready, " {#")) {
+		return errors.New("ready takes a path on the app, with no placeholders: write it like /healthz")
+	}
+	return nil
 }
 
 func (u *Upstream) provision(ctx caddy.Context, settings *Verifier, verifier *provider.Provider) (*forward.Upstream, *delivery.Config, error) {
@@ -143,6 +192,9 @@ func (u *Upstream) provision(ctx caddy.Context, settings *Verifier, verifier *pr
 	if caller.Signer, err = verifier.Signer(secret); err != nil {
 		return nil, nil, err
 	}
+	if err := verifier.CanBatch(); err != nil && u.Batch > 0 {
+		return nil, nil, fmt.Errorf("batch: %w", err)
+	}
 	transport := cmp.Or(u.Transport, new(Transport))
 	if caller.Transport, err = transport.provision(ctx, &caller.Address, policy.Concurrency); err != nil {
 		return nil, nil, fmt.Errorf("transport: %w", err)
@@ -156,5 +208,9 @@ func (u *Upstream) provision(ctx caddy.Context, settings *Verifier, verifier *pr
 	if u.HeaderUp != nil || transport.hasPlaceholders() {
 		caller.Prepare = u.applyPlaceholders
 	}
-	return caller, &delivery.Config{Policy: policy, Caller: caller, Fingerprint: string(fingerprint[:])}, nil
+	config := &delivery.Config{Policy: policy, Caller: caller, Fingerprint: string(fingerprint[:])}
+	if u.Ready != "" {
+		config.Ready = func(ctx context.Context) error { return caller.Ready(ctx, u.Ready) }
+	}
+	return caller, config, nil
 }
