@@ -40,7 +40,7 @@ func (c *commit) record(term store.Term) {
 		outcome.Seq = seq
 		outcomes = append(outcomes, outcome)
 	}
-	recordAll(term, outcomes, c.done)
+	term.RecordAll(outcomes, c.done)
 }
 
 func (c *commit) done(err error) {
@@ -81,11 +81,7 @@ func (d *Dispatcher) commitClaims(a assignment) error {
 		return store.ErrUnavailable
 	}
 	done := make(chan error, 1)
-	if len(a.Claims) == 1 {
-		term.Record(a.Claims[0], func(err error) { done <- err })
-	} else {
-		recordAll(term, a.Claims, func(err error) { done <- err })
-	}
+	term.RecordAll(a.Claims, func(err error) { done <- err })
 	term.Flush()
 	select {
 	case err := <-done:

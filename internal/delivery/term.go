@@ -179,13 +179,3 @@ func caughtUp(term store.Term) <-chan struct{} {
 	close(done)
 	return done
 }
-
-func recordAll(term store.Term, outcomes []store.Outcome, done func(error)) {
-	if t, ok := term.(interface {
-		RecordAll([]store.Outcome, func(error))
-	}); ok {
-		t.RecordAll(outcomes, done)
-		return
-	}
-	go done(errors.ErrUnsupported)
-}

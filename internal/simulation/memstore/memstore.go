@@ -12,16 +12,17 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
-// Linger is how long an outcome waits for its commit unless it is flushed.
-const Linger = 5 * time.Millisecond
-
-// Store keeps the events of one queue in memory, and never removes any. The zero value is empty.
+// Store keeps the events of one queue in memory, and never sweeps any. The zero value is empty.
 type Store struct {
+	// FeedStep, if set, is how much of a backlog is fed at a time, a millisecond apart.
+	FeedStep int
+
 	mu      sync.Mutex
 	records []Record // by Seq-1
 	keys    map[string]uint64
 	term    *term
 	faults  Faults
+	paused  bool
 }
 
 // Record is all that is known of an event.
@@ -31,6 +32,10 @@ type Record struct {
 	Progress event.Progress
 	Attempts []event.Attempt
 	Reason   string
+	// Since is when the event last became pending.
+	Since time.Time
+	// Discarded events are gone, whatever their State.
+	Discarded bool
 }
 
 // Faults are the errors that a store gives, each until it is set to nil.
@@ -59,9 +64,10 @@ func (s *Store) EndTerm() {
 
 // Snapshot returns what a crash at this moment would leave.
 func (s *Store) Snapshot() *Store {
-	left := &Store{records: s.Records(), keys: map[string]uint64{}}
+	left := &Store{FeedStep: s.FeedStep, records: s.Records(), keys: map[string]uint64{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	left.paused = s.paused
 	for key, seq := range s.keys {
 		if seq <= uint64(len(left.records)) {
 			left.keys[key] = seq
@@ -97,34 +103,21 @@ func (s *Store) Append(_ context.Context, arrivals []store.Arrival) error {
 	if s.keys == nil {
 		s.keys = map[string]uint64{}
 	}
-	first := len(s.records)
 	for i := range arrivals {
 		a := &arrivals[i]
 		if a.Event.Seq, a.Repeat = s.keys[a.Key]; a.Repeat {
 			continue
 		}
 		a.Event.Seq = uint64(len(s.records)) + 1
-		s.records = append(s.records, Record{Event: clone(a.Event)})
+		s.records = append(s.records, Record{Event: clone(a.Event), Since: a.Event.ReceivedAt})
 		if a.Key != "" {
 			s.keys[a.Key] = a.Event.Seq
 		}
 	}
-	if s.term != nil {
-		s.term.feed(waiting(s.records[first:]))
+	if t := s.term; t != nil && t.caughtUp() {
+		t.feedMore(0)
 	}
 	return nil
-}
-
-// Lead takes any queue for the store's only one.
-func (s *Store) Lead(_ context.Context, _ event.Queue, feed func([]store.Waiting)) (store.Term, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.faults.Lead != nil {
-		return nil, s.faults.Lead
-	}
-	s.term = &term{store: s, feed: feed, lost: make(chan struct{})}
-	feed(waiting(s.records))
-	return s.term, nil
 }
 
 // Read returns a copy.
@@ -136,6 +129,9 @@ func (s *Store) Read(_ context.Context, seq uint64, maxBody int) (*event.Event, 
 	}
 	if s.faults.Damaged == seq {
 		return nil, 0, store.ErrDamaged
+	}
+	if s.records[seq-1].Discarded {
+		return nil, 0, store.ErrNotFound
 	}
 	ev := clone(s.records[seq-1].Event)
 	size := len(ev.Request.Body)
@@ -154,7 +150,9 @@ func (s *Store) Stats(context.Context) (store.Stats, error) {
 	defer s.mu.Unlock()
 	var queue store.QueueStats
 	for i := range s.records {
-		queue.Counts[s.records[i].State]++
+		if r := &s.records[i]; !r.Discarded {
+			queue.Counts[r.State]++
+		}
 	}
 	return store.Stats{Queues: []store.QueueStats{queue}}, nil
 }
@@ -169,78 +167,4 @@ func clone(ev *event.Event) *event.Event {
 	c := *ev
 	c.Request.Header, c.Request.Body = ev.Request.Header.Clone(), bytes.Clone(ev.Request.Body)
 	return &c
-}
-
-func waiting(records []Record) (pending []store.Waiting) {
-	for _, r := range records {
-		if ev := r.Event; r.State == event.Pending {
-			pending = append(pending, store.Waiting{
-				Seq: ev.Seq, Lane: event.LaneOf(ev.Chat), Receipt: ev.Receipt, Since: ev.ReceivedAt, Progress: r.Progress,
-			})
-		}
-	}
-	return pending
-}
-
-type term struct {
-	store *Store
-	feed  func([]store.Waiting)
-	lost  chan struct{}
-
-	mu      sync.Mutex
-	commits []func()
-}
-
-func (t *term) Record(outcome store.Outcome, done func(error)) {
-	t.RecordAll([]store.Outcome{outcome}, done)
-}
-
-func (t *term) RecordAll(outcomes []store.Outcome, done func(error)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.commits = append(t.commits, func() { done(t.apply(outcomes)) }); len(t.commits) == 1 {
-		time.AfterFunc(Linger, t.commit)
-	}
-}
-
-func (t *term) Flush()                { go t.commit() }
-func (t *term) Lost() <-chan struct{} { return t.lost }
-
-func (t *term) Release() {
-	t.commit()
-	t.store.mu.Lock()
-	defer t.store.mu.Unlock()
-	if t.store.term == t {
-		t.store.term = nil
-	}
-}
-
-func (t *term) commit() {
-	t.mu.Lock()
-	commits := t.commits
-	t.commits = nil
-	t.mu.Unlock()
-	for _, commit := range commits {
-		commit()
-	}
-}
-
-func (t *term) apply(outcomes []store.Outcome) error {
-	s := t.store
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.term != t {
-		return store.ErrUnavailable
-	}
-	if s.faults.Record != nil {
-		return s.faults.Record
-	}
-	for _, outcome := range outcomes {
-		r := &s.records[outcome.Seq-1]
-		r.State, r.Progress, r.Reason = outcome.State, outcome.Progress, outcome.Reason
-		if outcome.Attempt != nil {
-			r.Attempts = append(r.Attempts, *outcome.Attempt)
-		}
-	}
-	return nil
 }
