@@ -216,6 +216,26 @@ func TestWaitingEventsFollowAFixedAddress(t *testing.T) {
 	s.wantCalls("ana", "first", "second")
 }
 
+// A failure at the old address says nothing of the new one, even if it comes after the reload.
+func TestCallThatFailsAfterTheAddressWasFixedGoesAtOnce(t *testing.T) {
+	t.Parallel()
+	const slowRetries = "backoff 1h 1h"
+	wrong := rigtest.StartApp(t)
+	s := start(t, inbox{address: wrong.Addr, upstreamOptions: slowRetries}.site())
+	fixed, announceFix := context.WithCancel(t.Context())
+	defer announceFix()
+	wrong.Answer(func(w http.ResponseWriter, _ rig.Call) {
+		<-fixed.Done()
+		w.WriteHeader(http.StatusNotFound)
+	})
+	s.send("ana", "hello")
+	rigtest.WaitCalls(t, wrong, 1)
+
+	s.reload(inbox{upstreamOptions: slowRetries}.site())
+	announceFix()
+	s.wantCalls("ana", "hello")
+}
+
 func TestEventsOutliveTheirInbox(t *testing.T) {
 	t.Parallel()
 	for name, interim := range map[string]string{
