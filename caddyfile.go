@@ -75,32 +75,11 @@ func (b *BoltStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 }
 
 func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
-	h.Next()
 	handler := new(Handler)
-	inlinePath := ""
-	if h.NextArg() {
-		inlinePath = h.Val()
-		h.Prev()
-	}
-	start := h.Token()
-	matchers, err := h.ExtractMatcherSet()
-	if err != nil {
-		return nil, errorAt(start, err)
-	}
-	if err := handler.UnmarshalCaddyfile(h.Dispenser); err != nil {
-		return nil, err
-	}
-	if !strings.HasPrefix(inlinePath, "/") {
-		return h.NewRoute(matchers, handler), nil
-	}
-	// Caddy sorts routes by length only when they have a single pattern, so each gets a route.
-	var patterns []string
-	var routes []httpcaddyfile.ConfigValue
-	patterns, handler.Path = widen(inlinePath)
-	for _, pattern := range patterns {
-		routes = append(routes, h.NewRoute(caddy.ModuleMap{"path": h.JSON(caddyhttp.MatchPath{pattern})}, handler)...)
-	}
-	return routes, nil
+	return parseRoutes(h, handler, func(inline string) (patterns []string) {
+		patterns, handler.Path = widen(inline)
+		return patterns
+	})
 }
 
 // widen makes an inline path cover the spellings that an app would route to it, which must not slip past unverified.

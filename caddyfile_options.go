@@ -11,10 +11,42 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/dustin/go-humanize"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
 )
+
+// parseRoutes reads a directive whose inline path, if it has one, stands for the patterns that widen returns.
+func parseRoutes(h httpcaddyfile.Helper, handler interface {
+	caddyhttp.MiddlewareHandler
+	caddyfile.Unmarshaler
+}, widen func(inline string) []string,
+) ([]httpcaddyfile.ConfigValue, error) {
+	h.Next()
+	start, inline := h.Token(), ""
+	if h.NextArg() {
+		inline = h.Val()
+		h.Prev()
+	}
+	matchers, err := h.ExtractMatcherSet()
+	if err != nil {
+		return nil, errorAt(start, err)
+	}
+	if err := handler.UnmarshalCaddyfile(h.Dispenser); err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(inline, "/") {
+		return h.NewRoute(matchers, handler), nil
+	}
+	// Caddy sorts routes by length only when they have a single pattern, so each gets a route.
+	var routes []httpcaddyfile.ConfigValue
+	for _, pattern := range widen(inline) {
+		routes = append(routes, h.NewRoute(caddy.ModuleMap{"path": h.JSON(caddyhttp.MatchPath{pattern})}, handler)...)
+	}
+	return routes, nil
+}
 
 // options is the grammar of one Caddyfile block.
 type options map[string]option

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -204,14 +205,19 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if h.Path != "" && !covers(h.Path, r.URL.Path) {
 		return next.ServeHTTP(w, r)
 	}
-	origin := intake.Origin{URL: r.URL}
-	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
-		origin.URL = original.URL
-	}
+	origin := intake.Origin{URL: originalURL(r)}
 	origin.TrustedProxy, _ = caddyhttp.GetVar(r.Context(), caddyhttp.TrustedProxyVarKey).(bool)
 	origin.Route = h.router.forRequest(r)
 	h.inbox.Serve(w, r, origin)
 	return nil
+}
+
+// originalURL is the request's before any rewrite.
+func originalURL(r *http.Request) *url.URL {
+	if original, ok := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); ok {
+		return original.URL
+	}
+	return r.URL
 }
 
 // covers reports whether an app might route requestPath to path. Frameworks take /hook/, /hook.json and /hook;x for

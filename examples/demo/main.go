@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
@@ -18,7 +19,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Stdout)
+	err := run(ctx, os.Stdout, openInBrowser)
 	interrupted := ctx.Err() != nil
 	stop()
 	if err != nil && !interrupted {
@@ -27,7 +28,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, output io.Writer) error {
+func run(ctx context.Context, output io.Writer, browse func(ctx context.Context, url string)) error {
 	out := log.New(output, "", 0)
 	dir, err := os.MkdirTemp("", "inbox-demo")
 	if err != nil {
@@ -47,7 +48,11 @@ func run(ctx context.Context, output io.Writer) error {
 	defer app.Stop()
 
 	out.Print("Building Caddy with the inbox. The first time, this takes a few minutes.")
-	caddy, err := startCaddy(dir, app.Addr)
+	site, dashboard, err := dashboardSite()
+	if err != nil {
+		return err
+	}
+	caddy, err := startCaddy(dir, app.Addr, site)
 	if err != nil {
 		return err
 	}
@@ -58,6 +63,13 @@ func run(ctx context.Context, output io.Writer) error {
 	if err := story.play(ctx, url); err != nil {
 		return err
 	}
+	out.Printf("\nThe dashboard: %s\nThe CLI:       %s inbox status --address %s", dashboard, caddy.Binary, caddy.Admin)
+	var browsing sync.WaitGroup
+	defer browsing.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	browsing.Go(func() { browse(ctx, dashboard) })
+
 	if err := printHint(out, url); err != nil {
 		return err
 	}
@@ -69,7 +81,7 @@ func run(ctx context.Context, output io.Writer) error {
 	}
 }
 
-func startCaddy(dir, appAddress string) (*rig.Caddy, error) {
+func startCaddy(dir, appAddress, otherSites string) (*rig.Caddy, error) {
 	root, err := rig.ModuleRoot()
 	if err != nil {
 		return nil, err
@@ -78,7 +90,7 @@ func startCaddy(dir, appAddress string) (*rig.Caddy, error) {
 	if err != nil {
 		return nil, err
 	}
-	caddy, err := rig.NewCaddy(dir, string(config))
+	caddy, err := rig.NewCaddy(dir, string(config)+otherSites)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"net/http"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -19,8 +20,9 @@ func TestDemo(t *testing.T) {
 	ctx, interrupt := context.WithTimeout(t.Context(), rig.Patience)
 	terminal, output := io.Pipe()
 	ended := make(chan error, 1)
+	opened := make(chan string, 1)
 	go func() {
-		ended <- run(ctx, output)
+		ended <- run(ctx, output, func(_ context.Context, url string) { opened <- url })
 		output.Close()
 	}()
 	defer func() {
@@ -56,6 +58,13 @@ func TestDemo(t *testing.T) {
 		if !regexp.MustCompile(want).MatchString(shown) {
 			t.Errorf("nothing matches %s in:\n%s", want, shown)
 		}
+	}
+
+	status, err := http.Get(<-opened + "_inbox/api/status")
+	rigtest.Check(t, err)
+	defer status.Body.Close()
+	if status.StatusCode != http.StatusOK {
+		t.Errorf("the dashboard that the demo opens answers %s", status.Status)
 	}
 
 	t.Run("the hint works as printed", func(t *testing.T) {

@@ -1,0 +1,149 @@
+package dashboard
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
+)
+
+var screenshots = flag.String("screenshots", "", "save pictures of the pages in this directory")
+
+func message(id, chat, text string) rig.Event {
+	quote := func(s string) []byte {
+		quoted, _ := json.Marshal(s)
+		return quoted
+	}
+	const envelope = `{"id":%s,"type":"message.received","data":{"account":9007199254740993,"message":{"chat":%s,"text":%s}}}`
+	return rig.Event{ID: id, Body: fmt.Appendf(nil, envelope, quote(id), quote(chat), quote(text))}
+}
+
+// browser is a tab on the dashboard. An exception or a breach of the content policy fails the test.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openBrowser(t *testing.T, caddy *rig.Caddy) *browser {
+	t.Helper()
+	program := ""
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil && program == "" {
+			program = path
+		}
+	}
+	if program == "" {
+		rigtest.Skip(t, "needs Chromium on the PATH")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(rig.Patience), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, cancel := context.WithTimeout(context.Background(), 5*rig.Patience)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+
+	console := chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	t.Cleanup(func() {
+		cancel()
+		listening.Wait()
+	})
+	listening.Go(func() {
+		for message, err := range console {
+			if err != nil {
+				return
+			}
+			if message.IsException() || message.Source == "security" {
+				t.Errorf("the browser says: %s", message)
+			}
+		}
+	})
+	b := &browser{t: t, ctx: ctx}
+	b.run(chromedp.EmulateViewport(1280, 800),
+		chromedp.Navigate(strings.Replace(caddy.URL("/ops/inbox/"), "//", "//admin:"+password+"@", 1)))
+	return b
+}
+
+func (b *browser) run(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	rigtest.Check(b.t, chromedp.Do(b.ctx, actions...))
+}
+
+func get[T any](b *browser, action chromedp.Action[T]) T {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, action)
+	rigtest.Check(b.t, err)
+	return result
+}
+
+// until waits for a script to give true.
+func (b *browser) until(format string, args ...any) {
+	b.t.Helper()
+	for i, arg := range args {
+		args[i], _ = json.Marshal(arg)
+	}
+	script := fmt.Sprintf(format, args...)
+	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(30 * time.Millisecond) {
+		if get(b, chromedp.Evaluate[bool]("!!("+script+")")) {
+			return
+		}
+		if time.Now().After(deadline) {
+			text := get(b, chromedp.Evaluate[string]("document.body.innerText"))
+			b.t.Fatalf("never true: %s\nThe page says:\n%s", script, text)
+		}
+	}
+}
+
+func (b *browser) sees(texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		b.until("document.body.textContent.includes(%s)", text)
+	}
+}
+
+// press moves the focus to the first control with this text, and presses Enter.
+func (b *browser) press(selector, text string) {
+	b.t.Helper()
+	b.until(`(e => e && (e.focus(), document.activeElement === e))([...document.querySelectorAll(%s)].find(e => e.textContent === %s))`, selector, text)
+	b.run(chromedp.KeyEvent("\r"))
+}
+
+func (b *browser) visit(hash string) {
+	b.t.Helper()
+	b.until("(location.hash = %s)", hash)
+}
+
+// looksRight checks that the page fits a desk and a phone, and takes its pictures if they are wanted.
+func (b *browser) looksRight(name string) {
+	b.t.Helper()
+	for _, view := range []struct {
+		device, scheme string
+		width          int64
+	}{{"phone", "dark", 360}, {"desk", "dark", 1280}, {"desk", "light", 1280}} {
+		b.run(chromedp.EmulateViewport(view.width, 700))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}},
+		})
+		rigtest.Check(b.t, err)
+		b.until("innerWidth === %s && document.documentElement.scrollWidth <= innerWidth", view.width)
+		if *screenshots != "" {
+			picture := get(b, chromedp.FullScreenshot(100))
+			rigtest.Check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+view.device+"-"+view.scheme+".png"), picture, 0o600))
+		}
+	}
+}
