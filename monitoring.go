@@ -1,19 +1,16 @@
 package webhookinbox
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
 )
 
@@ -53,8 +50,8 @@ func (a *App) watched(eng *engine.Engine) *monitor.Watched {
 	return &monitor.Watched{
 		Stats:              eng.Store.Stats,
 		Inboxes:            slices.Sorted(maps.Keys(a.inboxes)),
-		DeliveredElsewhere: func(event.Queue) bool { return false },
-		Claim:              func(context.Context, string, time.Duration) bool { return true },
+		DeliveredElsewhere: eng.DeliveredElsewhere,
+		Claim:              eng.Claim,
 		Emit:               a.emit,
 		AlertURL:           a.alertURL,
 		Log:                processLog,

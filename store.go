@@ -117,7 +117,7 @@ func (r *storeRegistry) acquire(module storeModule) (*sharedStore, error) {
 	shared := r.open[location]
 	if shared == nil {
 		shared = &sharedStore{location: location, engine: engine.Start(module.open(location), delivery.Shared{
-			Log: processLog, Open: notExiting,
+			Log: processLog, Open: notExiting, Observe: processMonitor.Observe,
 		})}
 		r.open[location] = shared
 	}

@@ -91,13 +91,13 @@ func get[T any](b *browser, action chromedp.Action[T]) T {
 	return result
 }
 
-// until waits for a script to give true.
-func (b *browser) until(format string, args ...any) {
+// until waits for a script to give true. Each $ARG in it stands for the next argument.
+func (b *browser) until(script string, args ...any) {
 	b.t.Helper()
-	for i, arg := range args {
-		args[i], _ = json.Marshal(arg)
+	for _, arg := range args {
+		literal, _ := json.Marshal(arg)
+		script = strings.Replace(script, "$ARG", string(literal), 1)
 	}
-	script := fmt.Sprintf(format, args...)
 	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(30 * time.Millisecond) {
 		if get(b, chromedp.Evaluate[bool]("!!("+script+")")) {
 			return
@@ -112,20 +112,20 @@ func (b *browser) until(format string, args ...any) {
 func (b *browser) sees(texts ...string) {
 	b.t.Helper()
 	for _, text := range texts {
-		b.until("document.body.textContent.includes(%s)", text)
+		b.until("document.body.textContent.includes($ARG)", text)
 	}
 }
 
 // press moves the focus to the first control with this text, and presses Enter.
 func (b *browser) press(selector, text string) {
 	b.t.Helper()
-	b.until(`(e => e && (e.focus(), document.activeElement === e))([...document.querySelectorAll(%s)].find(e => e.textContent === %s))`, selector, text)
+	b.until(`(e => e && (e.focus(), document.activeElement === e))([...document.querySelectorAll($ARG)].find(e => e.textContent === $ARG))`, selector, text)
 	b.run(chromedp.KeyEvent("\r"))
 }
 
 func (b *browser) visit(hash string) {
 	b.t.Helper()
-	b.until("(location.hash = %s)", hash)
+	b.until("(location.hash = $ARG)", hash)
 }
 
 // looksRight checks that the page fits a desk and a phone, and takes its pictures if they are wanted.
@@ -140,7 +140,7 @@ func (b *browser) looksRight(name string) {
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: view.scheme}},
 		})
 		rigtest.Check(b.t, err)
-		b.until("innerWidth === %s && document.documentElement.scrollWidth <= innerWidth", view.width)
+		b.until("innerWidth === $ARG && document.documentElement.scrollWidth <= innerWidth", view.width)
 		if *screenshots != "" {
 			picture := get(b, chromedp.FullScreenshot(100))
 			rigtest.Check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+view.device+"-"+view.scheme+".png"), picture, 0o600))

@@ -18,6 +18,7 @@ const deliveryMemory = 64 << 20
 type Engine struct {
 	Store store.Store
 
+	cluster      store.Cluster // the same store, if other nodes share it
 	shared       delivery.Shared
 	reconfigured chan struct{}
 	stopSweeping context.CancelFunc
@@ -46,6 +47,9 @@ func Start(st store.Store, shared delivery.Shared) *Engine {
 		reconfigured: make(chan struct{}, 1),
 		stopSweeping: cancel,
 		dispatchers:  map[event.Queue]*delivery.Dispatcher{},
+	}
+	if e.cluster, _ = st.(store.Cluster); e.cluster != nil {
+		e.cluster.SetAnswerer(e.answerOtherNode)
 	}
 	e.sweeping.Go(func() { e.keepHouse(ctx) })
 	return e

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/engine"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/provider"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
@@ -37,25 +36,19 @@ func (in *Inbox) commit(ctx context.Context, arrivals []store.Arrival) (reply, *
 	if eng == nil {
 		return nil, in.storeRefusal(store.ErrClosed)
 	}
-	var expected *engine.ExpectedReply
-	if in.WaitForReply > 0 && len(arrivals) == 1 && slices.Contains(arrivals[0].Upstreams, in.FirstName) {
-		// Before the commit, since the app may answer before Append returns.
-		expected = eng.ExpectReply(event.Queue{Inbox: in.Name, Upstream: in.FirstName}, arrivals[0].Event)
-	}
 	began := time.Now()
 	// A sender that hangs up may never send again, so its event is stored all the same.
 	if err := eng.Store.Append(context.WithoutCancel(ctx), arrivals); err != nil {
-		expected.Cancel()
 		return nil, in.storeRefusal(err)
 	}
 	in.count(began, arrivals)
-	if expected == nil || arrivals[0].Repeat {
-		expected.Cancel()
+	only := arrivals[0]
+	if in.WaitForReply == 0 || len(arrivals) > 1 || only.Repeat || !slices.Contains(only.Upstreams, in.FirstName) {
 		return in.ack, nil
 	}
-	seq := arrivals[0].Event.Seq
+	seq := only.Event.Seq
 	return func() provider.Answer {
-		if reply := expected.Wait(ctx, seq, in.WaitForReply); reply != nil {
+		if reply := eng.AwaitReply(ctx, event.Queue{Inbox: in.Name, Upstream: in.FirstName}, seq, in.WaitForReply); reply != nil {
 			return passBack(reply)
 		}
 		return in.Ack
