@@ -11,10 +11,8 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
 )
 
-const smallDisk = 8 << 20
-
 func TestFullDisk(t *testing.T) {
-	dir := mountTmpfs(t, smallDisk)
+	dir := mountTmpfs(t)
 	h := newHarness(t, dir, "", plainInbox)
 	h.overfill(smallDisk, func() {
 		// The reserve is a tenth of a small disk. The last commit before the limit may take a little of it.
@@ -25,7 +23,7 @@ func TestFullDisk(t *testing.T) {
 }
 
 func TestDiskFilledByAnotherFile(t *testing.T) {
-	dir := mountTmpfs(t, smallDisk)
+	dir := mountTmpfs(t)
 	h := newHarness(t, dir, "", plainInbox)
 	f := h.flows[0]
 	h.start()
@@ -58,7 +56,7 @@ func TestDiskFilledByAnotherFile(t *testing.T) {
 }
 
 func TestDiskFullBeforeTheStoreExists(t *testing.T) {
-	dir := mountTmpfs(t, smallDisk)
+	dir := mountTmpfs(t)
 	h := newHarness(t, dir, "", plainInbox)
 	remove := fillDisk(t, dir)
 	h.start()
@@ -73,7 +71,7 @@ func TestDiskFullBeforeTheStoreExists(t *testing.T) {
 }
 
 func TestTmpfsIsCalledOut(t *testing.T) {
-	h := newHarness(t, mountTmpfs(t, smallDisk), "", plainInbox)
+	h := newHarness(t, mountTmpfs(t), "", plainInbox)
 	h.start()
 	if line := rigtest.WaitLog(t, h.caddy, "on tmpfs", h.storePath); line.Level != "warn" {
 		t.Errorf("want a warning, got %s", line.Text)

@@ -46,10 +46,12 @@ func run(name string, args ...string) error {
 	return nil
 }
 
-// mountTmpfs returns a directory that holds no more than size bytes.
-func mountTmpfs(t *testing.T, size int) string {
+const smallDisk = 8 << 20
+
+// mountTmpfs returns a directory that holds no more than smallDisk bytes.
+func mountTmpfs(t *testing.T) string {
 	dir := t.TempDir()
-	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", size)); err != nil {
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", smallDisk)); err != nil {
 		rigtest.Skip(t, "mounting a tmpfs needs root: %v", err)
 	}
 	t.Cleanup(func() { unmount(t, dir) })

@@ -54,7 +54,8 @@ func runChild(t testing.TB, disk *diskfault.Disk, path string, syncs int) (resul
 	t.Helper()
 	var out bytes.Buffer
 	cmd := exec.Command(os.Args[0])
-	cmd.Env = append(os.Environ(), "DISKFAULT_CHILD_FILE="+path, "DISKFAULT_CHILD_SYNCS="+strconv.Itoa(syncs))
+	cmd.Env = append(os.Environ(), "DISKFAULT_CHILD_FILE="+path, "DISKFAULT_CHILD_SYNCS="+strconv.Itoa(syncs),
+		"GORACE=atexit_sleep_ms=0")
 	cmd.Stdout = &out
 	if err := disk.Start(cmd.Start); err != nil {
 		t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 // ! for a failed call, ( for one left unanswered, and ~ for one with another body.
 func replay(history string) *Ledger {
 	ledger := new(Ledger)
-	for _, id := range strings.Fields("a1 a2 a3 b1 b2 x1 x2") {
+	for id := range strings.FieldsSeq("a1 a2 a3 b1 b2 x1 x2") {
 		ledger.Sent(id, strings.TrimPrefix(id[:1], "x"), []byte(id))
 		if id != "b2" {
 			ledger.Acknowledged(id)
