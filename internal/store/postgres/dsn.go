@@ -1,0 +1,67 @@
+package postgres
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// DSN says how to reach a database. It prints as a name that gives nothing of it away.
+type DSN struct {
+	text   string
+	config *pgx.ConnConfig
+}
+
+// The driver's own errors quote the DSN.
+var errBadDSN = errors.New("the DSN is not valid, or names a certificate file that can't be read: " +
+	"write postgres://user:password@host:5432/database, with any of @ : / ? # % in the password percent-encoded")
+
+// ParseDSN takes a URL or keyword=value pairs, as libpq does. It doesn't connect.
+func ParseDSN(text string) (DSN, error) {
+	if text == "" {
+		return DSN{}, errors.New("the DSN is empty: write postgres://user:password@host:5432/database")
+	}
+	config, err := pgx.ParseConfig(text)
+	if err != nil {
+		return DSN{}, errBadDSN
+	}
+	// An unescaped password spills into the parts that errors mention.
+	if strings.LastIndex(config.Host, "@") > 0 || strings.Contains(text, "://") && strings.Contains(config.Database, "@") {
+		return DSN{}, errBadDSN
+	}
+
+	// Unnamed statements work through any pooler. The server's routines keep their own plans.
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	config.DescriptionCacheCapacity = max(config.DescriptionCacheCapacity, 64)
+	if config.ValidateConnect == nil {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "webhook_inbox"
+	}
+	config.OnNotice = noteWarning
+	return DSN{text: text, config: config}, nil
+}
+
+// String is the same for DSNs that name the same servers and database, whatever their credentials and options.
+func (d DSN) String() string {
+	database := d.config.Database
+	if database == "" {
+		database = d.config.User
+	}
+	place := []string{database, fmt.Sprint(d.config.Host, " ", d.config.Port)}
+	for _, other := range d.config.Fallbacks {
+		// A server is listed twice when TLS is optional.
+		if server := fmt.Sprint(other.Host, " ", other.Port); server != place[len(place)-1] {
+			place = append(place, server)
+		}
+	}
+	return fmt.Sprintf("postgres-%.6x", sha256.Sum256(fmt.Appendf(nil, "%q", place)))
+}

@@ -1,0 +1,222 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+const (
+	beatsPerLease  = 10
+	reconnectPause = 500 * time.Millisecond
+	// openTimeout allows for a few silent servers in the DSN, and for creating the schema.
+	openTimeout = 20 * time.Second
+)
+
+func (s *Store) beatInterval() time.Duration { return s.lease / beatsPerLease }
+
+// stayConnected runs one session after another, and logs each change of fortune once.
+func (s *Store) stayConnected() {
+	defer s.setState(nil, store.ErrClosed)
+	defer s.stop()
+	var reported string
+	for !s.writes.isClosed() {
+		err := s.runSession(func() {
+			if reported != "" {
+				s.log.Info("the store is available again")
+			}
+			reported = ""
+		})
+		if err == nil || s.ctx.Err() != nil {
+			return
+		}
+		err = classify(err)
+		s.setState(nil, err)
+		// Addresses in the text vary from one attempt to the next.
+		if cause := strings.Map(dropDigit, err.Error()); cause != reported {
+			reported = cause
+			s.log.Error("the store is unavailable; new events are refused until PostgreSQL is back", zap.Error(err))
+		}
+		select {
+		case <-time.After(reconnectPause):
+		case <-s.beatNow:
+		}
+	}
+}
+
+func dropDigit(r rune) rune {
+	if '0' <= r && r <= '9' {
+		return -1
+	}
+	return r
+}
+
+// runSession beats until that fails, or until the store closes.
+func (s *Store) runSession(onAvailable func()) error {
+	sess, err := s.newSession()
+	if err != nil {
+		return err
+	}
+	defer sess.pool.Close()
+	defer sess.end()
+	if err := sess.use(sess.ctx, openTimeout, s.prepare); err != nil {
+		return err
+	}
+	s.tasks.Go(func() { s.stayListening(sess) })
+
+	ticker := time.NewTicker(s.beatInterval())
+	defer ticker.Stop()
+	for !s.writes.isClosed() {
+		if err := s.beat(sess); err != nil {
+			return err
+		}
+		if s.state.Load().session != sess {
+			s.setState(sess, nil)
+			onAvailable()
+		}
+		select {
+		case <-ticker.C:
+		case <-s.beatNow:
+		}
+	}
+	s.writing.Wait()
+	s.loseTerms()
+	// If this fails, the leases run out by themselves.
+	_ = s.call(sess.ctx, callTimeout, "CALL webhook_inbox.leave($1)", []any{s.node})
+	return nil
+}
+
+func (s *Store) prepare(ctx context.Context, conn *pgx.Conn) error {
+	if err := ensureSchema(ctx, conn); err != nil {
+		return err
+	}
+	var syncs bool
+	err := conn.QueryRow(ctx, "SELECT current_setting('fsync')::boolean").Scan(&syncs)
+	if err == nil && !syncs {
+		s.log.Error("PostgreSQL runs with fsync off, so a power cut can lose acknowledged events; turn it on")
+	}
+	return err
+}
+
+// beat renews this node's leases. It is also the poll that stands in for a missed notification.
+func (s *Store) beat(sess *session) error {
+	s.mu.Lock()
+	wanted := slices.AppendSeq([]int64{}, maps.Keys(s.terms))
+	// Only a term that began before the heartbeat can be judged by it.
+	var leading, waiting []*term
+	for _, t := range s.terms {
+		if t.begun() {
+			leading = append(leading, t)
+		} else {
+			waiting = append(waiting, t)
+		}
+	}
+	// A failed release, an abandoned Lead or an unwanted offer leaves a lease without a term.
+	var unused []int64
+	for id, lease := range s.cluster.Load().Leases {
+		if lease.Node == s.node && s.terms[id] == nil {
+			unused = append(unused, lease.Token)
+		}
+	}
+	s.mu.Unlock()
+	slices.Sort(wanted)
+
+	sent, seen := time.Now(), &cluster{}
+	err := sess.use(sess.ctx, callTimeout, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, "CALL webhook_inbox.heartbeat($1, $2, $3, $4)", s.node, s.lease, wanted, unused).Scan(seen)
+	})
+	if err == nil {
+		err = checkVersion(seen.Version)
+	}
+	if err != nil {
+		return err
+	}
+	before := s.cluster.Swap(seen)
+
+	for _, t := range leading {
+		lease := seen.Leases[t.queueID]
+		if lease.Token != t.token || !lease.Valid {
+			t.lose()
+			continue
+		}
+		t.extend(sent)
+		if lease != before.Leases[t.queueID] {
+			t.stirred.raise()
+		}
+	}
+	for _, t := range waiting {
+		if lease, taken := seen.Leases[t.queueID]; !taken || lease.Node == s.node {
+			t.vacant.raise()
+		}
+	}
+	if seen.Asked {
+		s.asked.raise()
+	}
+	s.spread(seen, leading)
+	return nil
+}
+
+// stayListening hastens what the heartbeat would find anyway, so its failures need no report.
+func (s *Store) stayListening(sess *session) {
+	for sess.ctx.Err() == nil {
+		s.listen(sess)
+		select {
+		case <-time.After(s.beatInterval()):
+		case <-sess.ctx.Done():
+		}
+	}
+}
+
+// listenCheck is how long a quiet connection is trusted. A firewall may have dropped it without a word.
+const listenCheck = 30 * time.Second
+
+func (s *Store) listen(sess *session) {
+	conn, err := pgx.ConnectConfig(sess.ctx, sess.connConfig(s.dsn.Load()))
+	if err != nil {
+		return
+	}
+	defer conn.Close(sess.ctx)
+	for sess.ctx.Err() == nil {
+		ctx, cancel := context.WithTimeout(sess.ctx, listenCheck)
+		_, err := conn.Exec(ctx, "LISTEN webhook_inbox_"+strconv.FormatInt(s.node, 10))
+		if err == nil {
+			s.beatNow.raise() // for what happened before
+			s.hear(ctx, conn)
+		}
+		cancel()
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (s *Store) hear(ctx context.Context, conn *pgx.Conn) {
+	for {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return
+		}
+		subject, number, _ := strings.Cut(notification.Payload, " ")
+		id, _ := strconv.ParseInt(number, 10, 64)
+		switch subject {
+		case "leases":
+			s.beatNow.raise()
+		case "question":
+			s.asked.raise()
+		case "feed":
+			s.stir(id)
+		case "answer":
+			s.mu.Lock()
+			s.awaited[id].raise()
+			s.mu.Unlock()
+		}
+	}
+}

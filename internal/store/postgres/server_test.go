@@ -1,0 +1,153 @@
+package postgres_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/ledger"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/pgserver"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/postgres"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/storetest"
+)
+
+func appendOne(r *storetest.Rig, id string) error {
+	return r.Store.Append(r.Context(), []store.Arrival{storetest.NewArrival(id)})
+}
+
+func awaitAvailable(t *testing.T, r *storetest.Rig) {
+	t.Helper()
+	ledger.Await(t, "the store to be available", func() bool { return appendOne(r, "probe") == nil })
+}
+
+// With these settings, a commit that didn't ask for a flush stays in the server's memory.
+func TestAnAnswerFollowsAFlushWhateverTheDefault(t *testing.T) {
+	server := pgserver.Start(t, "synchronous_commit=off", "wal_writer_delay=10s")
+	r := node(t, server.DSN("postgres"), postgres.Options{})
+	l := r.Lead(storetest.Queue)
+	seqs := []uint64{r.Add(storetest.NewArrival("a")), r.Add(storetest.NewArrival("b"))}
+	l.Finish(event.Delivered, seqs[0])
+	server.Crash()
+	if err := appendOne(r, "c"); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("Append without a server: %v", err)
+	}
+
+	r.Must(server.Start())
+	storetest.Await(t, l.Lost(), "the term to end with its server")
+	l.Release()
+	awaitAvailable(t, r)
+	r.Repeat(storetest.NewArrival("b"), seqs[1])
+	r.Lead(storetest.Queue).Want(seqs[1])
+}
+
+func TestAStricterDefaultStays(t *testing.T) {
+	database := newDatabase(t)
+	r := node(t, shared.DSN(database), postgres.Options{})
+	for setting, want := range map[string]string{"off": "on", "local": "on", "remote_write": "on", "remote_apply": "remote_apply"} {
+		r.Must(shared.Exec(database, fmt.Sprintf("ALTER DATABASE %s SET synchronous_commit = %s", database, setting)))
+		var got string
+		r.Must(shared.Exec(database, "SELECT current_setting('synchronous_commit') FROM webhook_inbox.be_durable()", &got))
+		if got != want {
+			t.Errorf("a default of %s became %s", setting, got)
+		}
+	}
+}
+
+func TestACommitWithoutAnAnswerIsRefusedAndSafeToRepeat(t *testing.T) {
+	database := newDatabase(t)
+	link := pgserver.StartLink(t, shared)
+	a, b := node(t, pgserver.DSN(link.Addr(), database), neverPolling), node(t, shared.DSN(database), neverPolling)
+	// The lock keeps the call in the server until the way back is cut.
+	a.Must(shared.Exec(database, "CREATE TABLE gate ()"))
+	go shared.Exec(database, `DO $$ BEGIN
+		LOCK webhook_inbox.store IN EXCLUSIVE MODE;
+		WHILE NOT EXISTS (SELECT FROM gate) LOOP PERFORM pg_sleep(0.01); END LOOP;
+	END $$`) //nolint:errcheck // the test would hang
+	const locks = "SELECT count(*) = %d FROM pg_locks WHERE relation = 'webhook_inbox.store'::regclass AND mode = 'ExclusiveLock'"
+	shared.Await(t, database, fmt.Sprintf(locks, 1))
+	result := make(chan error)
+	go func() { result <- appendOne(a, "a") }()
+	shared.Await(t, database, fmt.Sprintf(locks, 2))
+	link.Cut(pgserver.BothWays)
+	a.Must(shared.Exec(database, "INSERT INTO gate DEFAULT VALUES"))
+
+	if err := storetest.Await(t, result, "Append to give up"); !errors.Is(err, store.ErrUnavailable) {
+		t.Fatalf("Append: %v", err)
+	}
+	b.Repeat(storetest.NewArrival("a"), 1)
+	b.WantCounts(storetest.Queue, storetest.Counts{event.Pending: 1})
+	link.Mend()
+}
+
+// A cancelled wait leaves the commit on the primary alone, and the server calls that a success.
+func TestNothingIsAcknowledgedWithoutTheStandby(t *testing.T) {
+	primary := pgserver.Start(t)
+	standby := pgserver.StartSynchronousStandby(t, primary)
+	r := node(t, primary.DSN("postgres"), neverPolling)
+	primary.Await(t, "postgres", "SELECT count(*) = 1 FROM pg_stat_activity WHERE query LIKE 'LISTEN%'")
+	r.Add(storetest.NewArrival("before"))
+	standby.Crash()
+
+	for _, copy := range []string{"first copy", "repeat"} {
+		result := make(chan error, 1)
+		go func() { result <- appendOne(r, "a") }()
+		ledger.Await(t, "the "+copy+" to wait for the standby", func() (cancelled bool) {
+			_ = primary.Exec("postgres", // no row yet is an error
+				"SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query LIKE '%commit_group%'", &cancelled)
+			return cancelled || len(result) > 0
+		})
+		if err := storetest.Await(t, result, "Append"); !errors.Is(err, store.ErrUnavailable) {
+			t.Fatalf("the %s: %v", copy, err)
+		}
+	}
+	r.Must(standby.Start())
+	awaitAvailable(t, r)
+	r.Repeat(storetest.NewArrival("a"), 2)
+}
+
+func TestANewerSchemaIsRefused(t *testing.T) {
+	database := newDatabase(t)
+	running := node(t, shared.DSN(database), brief)
+	running.Must(shared.Exec(database, "UPDATE webhook_inbox.store SET version = version + 1"))
+	for _, s := range []store.Store{open(t, shared.DSN(database), brief), running.Store} {
+		ledger.Await(t, "a refusal", func() bool {
+			_, err := s.Stats(t.Context())
+			return errors.Is(err, store.ErrUnavailable) && strings.Contains(err.Error(), "upgrade this node")
+		})
+	}
+}
+
+func TestARoleNeedsOnlyItsSchema(t *testing.T) {
+	database := newDatabase(t)
+	role := "role_" + database
+	if err := shared.Exec(database, fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD 'p'", role)); err != nil {
+		t.Fatal(err)
+	}
+	r := storetest.NewRig(t, func() store.Store {
+		return open(t, fmt.Sprintf("host=127.0.0.1 port=%d user=%s password=p dbname=%s", shared.Port, role, database), postgres.Options{})
+	})
+	if err := appendOne(r, "a"); err == nil || !strings.Contains(err.Error(), "needs CREATE") {
+		t.Errorf("without any right: %v", err)
+	}
+	r.Must(shared.Exec(database, "CREATE SCHEMA webhook_inbox AUTHORIZATION "+role))
+	awaitAvailable(t, r)
+	r.Lead(storetest.Queue).Finish(event.Delivered, 1)
+}
+
+func TestDamageIsConfinedToItsEvent(t *testing.T) {
+	database := newDatabase(t)
+	r := node(t, shared.DSN(database), postgres.Options{})
+	seqs := r.AddMany("event", 3)
+	r.Must(shared.Exec(database, `UPDATE webhook_inbox.events SET head = set_byte(head, 20, 255 - get_byte(head, 20)) WHERE seq = 1;
+		UPDATE webhook_inbox.events SET body = set_byte(body, 0, 0) WHERE seq = 2`))
+	for _, seq := range seqs[:2] {
+		if _, _, err := r.Store.Read(t.Context(), seq, 1000); !errors.Is(err, store.ErrDamaged) {
+			t.Errorf("Read(%d): %v", seq, err)
+		}
+	}
+	r.Read(seqs[2])
+	r.Lead(storetest.Queue).Want(seqs...)
+}

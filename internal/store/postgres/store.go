@@ -1,0 +1,123 @@
+// Package postgres keeps events in a PostgreSQL database that any number of nodes share. The directory schema holds
+// the server's half, and docs/scaling.md the design.
+package postgres
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+)
+
+// Options may be left out.
+type Options struct {
+	Log *zap.Logger
+	// Lease is how long a silent node keeps its queues. Default: 10 s.
+	Lease time.Duration
+}
+
+// Store implements [store.Store] and [store.Cluster].
+type Store struct {
+	log   *zap.Logger
+	lease time.Duration
+	// node is this store's name in the cluster. A restarted process is another node.
+	node int64
+	dsn  atomic.Pointer[DSN]
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+	writing sync.WaitGroup
+	close   func()
+
+	state atomic.Pointer[state]
+	// cluster is what the latest heartbeat saw.
+	cluster  atomic.Pointer[cluster]
+	beatNow  signal
+	writes   *mailbox[*write]
+	reads    *mailbox[*read]
+	full     atomic.Bool
+	scans    chan struct{}
+	asked    signal
+	answerer atomic.Pointer[store.Answerer]
+
+	mu sync.Mutex
+	// terms has every queue that this node leads or waits to lead.
+	terms   map[int64]*term
+	awaited map[int64]signal
+}
+
+// Open returns at once. The store connects in the background, and again whenever the database has been away.
+func Open(dsn DSN, options Options) *Store {
+	s := &Store{
+		log: options.Log, lease: options.Lease, node: randomID(),
+		beatNow: newSignal(), asked: newSignal(), writes: newMailbox[*write](), reads: newMailbox[*read](),
+		scans: make(chan struct{}, mostScans), terms: map[int64]*term{}, awaited: map[int64]signal{},
+	}
+	if s.log == nil {
+		s.log = zap.NewNop()
+	}
+	if s.lease == 0 {
+		s.lease = 10 * time.Second
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.close = sync.OnceFunc(s.shutDown)
+	s.dsn.Store(&dsn)
+	s.state.Store(&state{changed: make(chan struct{})})
+	s.cluster.Store(&cluster{})
+
+	s.tasks.Go(s.stayConnected)
+	s.tasks.Go(s.serveReads)
+	s.tasks.Go(s.serveQuestions)
+	s.writing.Go(s.serveWrites)
+	return s
+}
+
+// SetDSN changes credentials or options. Calls under way finish on their old connections.
+func (s *Store) SetDSN(dsn DSN) {
+	if s.dsn.Swap(&dsn).text == dsn.text {
+		return
+	}
+	if sess := s.state.Load().session; sess != nil {
+		sess.pool.Reset()
+	}
+	s.beatNow.raise()
+}
+
+// ID implements [store.Store].
+func (s *Store) ID() string { return s.cluster.Load().ID }
+
+// Close implements [store.Store]. Other nodes can take this one's queues at once.
+func (s *Store) Close() error {
+	s.close()
+	return nil
+}
+
+// closeTimeout keeps a silent database from holding up an exit.
+const closeTimeout = 2 * time.Second
+
+func (s *Store) shutDown() {
+	defer time.AfterFunc(closeTimeout, s.stop).Stop()
+	s.writes.close()
+	s.writing.Wait()
+	s.reads.close()
+	s.beatNow.raise() // with the mailbox closed, the heartbeat leaves the cluster and stops the store
+	<-s.ctx.Done()
+	s.loseTerms() // after which none begins, and so no task starts
+	s.tasks.Wait()
+}
+
+// randomID is positive.
+func randomID() int64 { return rand.Int64() | 1 }
+
+var (
+	_ store.Store    = (*Store)(nil)
+	_ store.Operable = (*Store)(nil)
+	_ store.Cluster  = (*Store)(nil)
+	_ store.Lease    = (*term)(nil)
+)
