@@ -64,7 +64,7 @@ func activeOperations() (*ops.Service, error) {
 		slices.Sort(inbox.Upstreams)
 		inboxes[queue.Inbox] = inbox
 	}
-	return &ops.Service{Store: operable, Location: shared.location, Inboxes: inboxes, Monitor: processMonitor}, nil
+	return &ops.Service{Store: operable, Location: shared.location, Inboxes: inboxes, Dispatchers: shared.engine, Monitor: processMonitor}, nil
 }
 
 var (

@@ -88,7 +88,10 @@ func (s *session) condition(u ops.UpstreamStatus) string {
 		text += fmt.Sprintf(", %d in flight", u.InFlight)
 	}
 	if u.Settling > 0 {
-		text += fmt.Sprintf(", %d settling", u.Settling)
+		text += ", " + ops.Count(u.Settling, "chat") + " settling"
+	}
+	if u.LastError != "" && u.Pending > 0 {
+		text += ", last error: " + clip(u.LastError, 60)
 	}
 	if u.LateReplies > 0 {
 		text += fmt.Sprintf(", %d replied too late", u.LateReplies)

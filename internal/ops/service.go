@@ -19,9 +19,10 @@ import (
 type Service struct {
 	Store Store
 	// Location names the store to a person. It holds no secret.
-	Location string
-	Inboxes  map[string]Inbox
-	Monitor  *monitor.Monitor
+	Location    string
+	Inboxes     map[string]Inbox
+	Dispatchers Dispatchers
+	Monitor     *monitor.Monitor
 }
 
 // Store is a store that can be operated on.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/delivery"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/monitor"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
@@ -53,7 +54,9 @@ func (s *Service) Status(ctx context.Context) Status {
 	for _, queue := range stats.Queues {
 		byQueue[queue.Queue] = queue
 	}
-	for _, queue := range s.queuesOf(stats) {
+	queues := s.queuesOf(stats)
+	leaders := s.askLeaders(ctx, queues)
+	for i, queue := range queues {
 		if n := len(status.Inboxes); n == 0 || status.Inboxes[n-1].Name != queue.Inbox {
 			s.addInbox(&status, queue.Inbox)
 		}
@@ -65,7 +68,7 @@ func (s *Service) Status(ctx context.Context) Status {
 			inbox.Ignored = stored.Counts[event.Ignored]
 			continue
 		}
-		upstream := s.upstreamStatus(ctx, queue, stored, err == nil)
+		upstream := s.upstreamStatus(queue, stored, leaders[i])
 		inbox.Upstreams = append(inbox.Upstreams, upstream)
 		status.review(queue, upstream)
 	}
@@ -84,21 +87,27 @@ func (s *Service) addInbox(status *Status, name string) {
 	}
 }
 
-func (s *Service) upstreamStatus(ctx context.Context, queue event.Queue, stored store.QueueStats, storeWorks bool) UpstreamStatus {
+func (s *Service) upstreamStatus(queue event.Queue, stored store.QueueStats, leader delivery.Status) UpstreamStatus {
 	upstream := UpstreamStatus{
-		Name: queue.Upstream, Configured: s.configured(queue), Condition: "unknown",
+		Name: queue.Upstream, Configured: s.configured(queue), Condition: "ok",
 		Pending: stored.Counts[event.Pending], Delivered: stored.Counts[event.Delivered], Dead: stored.Counts[event.Dead],
 		OldestPending: stored.OldestPending.UTC(), PausedSince: stored.PausedSince.UTC(),
+		InFlight: leader.InFlight, Settling: leader.Settling, LastError: leader.LastError, LateReplies: leader.LateReplies,
+		OutageSince: leader.OutageSince.UTC(), WaitingUntil: leader.WaitingUntil.UTC(),
 	}
-	if !upstream.Configured {
+	switch {
+	case !upstream.Configured:
 		upstream.Condition = "removed"
-		return upstream
-	}
-	if storeWorks {
-		s.addDelivery(ctx, queue, &upstream)
-	}
-	if !upstream.PausedSince.IsZero() {
+	case !stored.PausedSince.IsZero():
 		upstream.Condition = "paused"
+	case !leader.Leading:
+		upstream.Condition = "unknown"
+	case upstream.Pending == 0:
+		// An outage ends only with a success, which an empty queue can't have.
+	case !leader.OutageSince.IsZero():
+		upstream.Condition = "outage"
+	case !leader.WaitingUntil.IsZero():
+		upstream.Condition = "waiting"
 	}
 	return upstream
 }

@@ -218,12 +218,12 @@ type InboxStatus struct {
 type UpstreamStatus struct {
 	Name       string `json:"name"`
 	Configured bool   `json:"configured"`
-	// Condition is ok, paused, outage, waiting (as the app asked), removed or unknown.
+	// Condition is ok, paused, outage, waiting (for a hold, or as the app asked), removed or unknown.
 	Condition string `json:"condition"`
 	Pending   int    `json:"pending"`
 	Delivered int    `json:"delivered"`
 	Dead      int    `json:"dead"`
-	// InFlight and Settling are parts of Pending.
+	// InFlight counts calls, and Settling chats.
 	InFlight      int       `json:"in_flight"`
 	Settling      int       `json:"settling"`
 	OldestPending time.Time `json:"oldest_pending,omitzero"`

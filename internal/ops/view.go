@@ -20,12 +20,13 @@ import (
 type view struct {
 	*Service
 	ctx context.Context
-	// unreachable are the queues whose dispatcher didn't answer. Each is waited for once, not once a row.
-	unreachable map[event.Queue]error
+	// unanswered are the queues whose node didn't answer, and wasted the time spent on them.
+	unanswered map[event.Queue]bool
+	wasted     time.Duration
 }
 
 func (s *Service) newView(ctx context.Context) *view {
-	return &view{Service: s, ctx: ctx, unreachable: map[event.Queue]error{}}
+	return &view{Service: s, ctx: ctx, unanswered: map[event.Queue]bool{}}
 }
 
 func (v *view) summary(entry store.Entry) Summary {
