@@ -35,7 +35,7 @@ type Progress struct {
 	NotBefore time.Time
 	// Batch names the batch that the event was put in, so that it is sent with the same members after a crash.
 	Batch uint64
-	// Alone marks a member of a batch that kept failing. It is not batched again.
+	// Alone marks an event that has been given a call of its own. It keeps its place, and is never batched.
 	Alone bool
 }
 

@@ -88,6 +88,8 @@ type Term interface {
 	RecordAll(outcomes []Outcome, done func(error))
 	// Flush ends that wait for the outcomes recorded so far. It does not block.
 	Flush()
+	// CaughtUp is closed once feed has been given every event that was pending when the term began.
+	CaughtUp() <-chan struct{}
 	// Lost is closed when the store ends the term. What was fed no longer holds: lead the queue anew.
 	Lost() <-chan struct{}
 	// Release ends the term. Feed is not called after it returns.

@@ -13,7 +13,9 @@ import (
 
 // file is an open bbolt database whose failures are errors, never panics.
 type file struct {
-	path     string
+	path string
+	// dir is where the file really is, if path is a link.
+	dir      string
 	db       *bbolt.DB
 	os       *os.File
 	info     fs.FileInfo

@@ -109,6 +109,7 @@ func (t *txn) index(key keyHash, c firstCopy) error {
 		return nil
 	}
 	g.keys, g.oldest, g.newest = g.keys+1, min(g.oldest, c.at), max(g.newest, c.at)
+	t.touch(bucketPath{keysBucket, g.id}, key[:])
 	return keys.Put(key[:], c.encode())
 }
 

@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -58,6 +59,40 @@ func (k *recentKeys) freeze(lastSeq uint64) {
 	k.unflushed = slices.AppendSeq(make([]keyHash, 0, len(k.frozen)), maps.Keys(k.frozen))
 	slices.SortFunc(k.unflushed, func(a, b keyHash) int { return bytes.Compare(a[:], b[:]) })
 	k.watermark = lastSeq
+}
+
+// Keys yields every remembered key, in no order, until yield returns false. A key may come more than once.
+func (s *Store) Keys(ctx context.Context, yield func(store.Remembered) bool) error {
+	if err := s.flushKeys(ctx); err != nil {
+		return err
+	}
+	var generations []generation
+	if err := s.view(func(v *view) (err error) { generations, err = loadGenerations(v); return err }); err != nil {
+		return err
+	}
+	for _, g := range generations {
+		var keys []store.Remembered
+		err := s.view(func(v *view) error {
+			bucket := v.at(bucketPath{keysBucket, g.id})
+			if bucket == nil {
+				return nil
+			}
+			return bucket.ForEach(func(key, value []byte) error {
+				c := parseFirstCopy(value)
+				keys = append(keys, store.Remembered{Key: keyHash(key), Seq: c.seq, At: time.UnixMilli(c.at)})
+				return nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if err := ctx.Err(); err != nil || !yield(key) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // findFirstCopy returns the seq of the event that an arrival repeats, or 0.

@@ -126,6 +126,32 @@ func (v *view) bucket(id bucketID) *bbolt.Bucket {
 	return v.buckets[id]
 }
 
+// bucketPath names a bucket, or if generation is not 0, one within the keys bucket.
+type bucketPath struct {
+	id         bucketID
+	generation uint32
+}
+
+// at returns nil for a generation that isn't there.
+func (v *view) at(path bucketPath) *bbolt.Bucket {
+	if path.generation == 0 {
+		return v.bucket(path.id)
+	}
+	return v.bucket(path.id).Bucket(numberKey(path.generation))
+}
+
+// create is at for a transaction that is filling a new file.
+func (v *view) create(path bucketPath) (*bbolt.Bucket, error) {
+	if path.generation == 0 {
+		return v.bucket(path.id), nil
+	}
+	bucket, err := v.bucket(path.id).CreateBucketIfNotExists(numberKey(path.generation))
+	if err == nil {
+		bucket.FillPercent = 0.9
+	}
+	return bucket, err
+}
+
 func (v *view) entries(state event.State) *bbolt.Bucket { return v.bucket(bucketID(state)) }
 
 func (v *view) entryAt(p place) []byte {

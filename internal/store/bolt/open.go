@@ -67,13 +67,13 @@ func openFile(path string) (*file, error) {
 		_ = f.close()
 		return nil, err
 	}
-	removeLeftovers(path)
+	removeLeftovers(resolved(path))
 	return f, nil
 }
 
 func tempPrefix(path string) string { return filepath.Base(path) + ".creating-" }
 
-// removeLeftovers clears up after a crash in create, which may have left the store with a second name.
+// removeLeftovers clears up after a crash, which may have left a copy of the store, or the store with a second name.
 func removeLeftovers(path string) {
 	dir := filepath.Dir(path)
 	entries, _ := os.ReadDir(dir)
@@ -90,34 +90,72 @@ func create(path string) error {
 	if target, err := os.Readlink(path); err == nil {
 		return fmt.Errorf("the path is a link to %s, which doesn't exist", target)
 	}
-	dir := filepath.Dir(path)
-	if err := makeDir(dir); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(dir, tempPrefix(path))
+	temp, err := createTemp(path)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
+	defer os.Remove(temp)
+	if err := linkNew(temp, path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// createTemp makes an empty store beside path, and returns its name.
+func createTemp(path string) (name string, err error) {
+	dir := filepath.Dir(path)
+	if err := makeDir(dir); err != nil {
+		return "", err
+	}
+	temp, err := os.CreateTemp(dir, tempPrefix(path))
+	if err != nil {
+		return "", err
+	}
 	db, err := bbolt.Open(temp.Name(), 0o600, &bbolt.Options{
 		PageSize: pageSize,
 		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return temp, nil },
 	})
+	if err == nil {
+		db.AllocSize = 0
+		err = errors.Join(db.Update(initialise), db.Close())
+	}
 	if err != nil {
-		return err
+		_ = os.Remove(temp.Name())
 	}
-	db.AllocSize = 0
-	if err := errors.Join(db.Update(initialise), db.Close()); err != nil {
-		return err
+	return temp.Name(), err
+}
+
+// openTemp opens an empty store beside path.
+func openTemp(path string) (*file, error) {
+	name, err := createTemp(path)
+	if err != nil {
+		return nil, diskFault(err)
 	}
-	if err := os.Link(temp.Name(), path); err != nil {
-		if _, err := os.Lstat(path); err == nil {
-			return nil
-		}
-		// Some file systems have no links.
-		return os.Rename(temp.Name(), path)
+	f, err := openFile(name)
+	if err != nil {
+		_ = os.Remove(name)
 	}
-	return nil
+	return f, err
+}
+
+// linkNew gives a file a name that nothing has. The file may keep its old one too.
+func linkNew(from, to string) error {
+	if os.Link(from, to) == nil {
+		return nil
+	}
+	if _, err := os.Lstat(to); err == nil {
+		return fmt.Errorf("%s: %w", to, fs.ErrExist)
+	}
+	// Some file systems have no links.
+	return os.Rename(from, to)
+}
+
+// resolved follows links, so that what replaces a store goes where the store really is.
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
 }
 
 // makeDir creates a directory and its parents, so that they survive a power cut.
@@ -137,7 +175,7 @@ func makeDir(dir string) error {
 }
 
 func openBolt(path string, opts bbolt.Options) (*file, error) {
-	f := &file{path: path}
+	f := &file{path: path, dir: filepath.Dir(resolved(path))}
 	// One try for the lock. The writer comes back later.
 	opts.Timeout = time.Nanosecond
 	opts.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {

@@ -11,7 +11,8 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
-// view runs read in a transaction. If the file as a whole has failed, the error says so and doesn't wrap read's.
+// view runs read in a transaction, and again if it fails on a file that has just gone out of use. If the file as a
+// whole has failed, the error says so and doesn't wrap read's.
 func (s *Store) view(read func(*view) error) error {
 	current := s.state.Load()
 	if current.err != nil {
@@ -21,11 +22,18 @@ func (s *Store) view(read func(*view) error) error {
 	if err == nil {
 		return nil
 	}
-	if latest := s.state.Load(); latest.err != nil {
-		return latest.err
-	}
 	// A file that was cut short or replaced must not pass for one damaged event after another.
-	if fault := current.file.verify(); fault != nil {
+	var fault error
+	s.swapping.Lock()
+	superseded := s.state.Load() != current
+	if !superseded {
+		fault = current.file.verify()
+	}
+	s.swapping.Unlock()
+	if superseded {
+		return s.view(read)
+	}
+	if fault != nil {
 		s.mailbox.post(func(m *mail) { m.tasks = append(m.tasks, task{(*writer).verify, make(chan error, 1)}) })
 		return &unavailable{s.path, fault}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -111,7 +110,7 @@ func (w *writer) load(f *file) error {
 
 	// A crash or a failed sync may have left the file's name or its last commit in memory only. Nothing in it may
 	// be fed, or acknowledged as a first copy, until these have succeeded.
-	if err := syncDir(filepath.Dir(w.path)); err != nil {
+	if err := syncDir(f.dir); err != nil {
 		return diskFault(err)
 	}
 	err = w.system.update(f, func(tx *bbolt.Tx) (bool, error) {

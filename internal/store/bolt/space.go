@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -41,6 +40,8 @@ type space struct {
 	fullLogged time.Time
 }
 
+func reserveOf(diskSize int64) int64 { return min(diskSize/10, maxReserve) }
+
 // measureRoom returns how many more bytes may be used under max_size, and on the disk. growth is the part of the
 // second by which the file may grow.
 func (s *Store) measureRoom(f *file) (quota, disk, growth int64) {
@@ -49,8 +50,8 @@ func (s *Store) measureRoom(f *file) (quota, disk, growth int64) {
 	if most := s.maxSize.Load(); most > 0 {
 		quota = most - live
 	}
-	if available, total, err := s.system.diskSpace(filepath.Dir(s.path)); err == nil {
-		growth = max(available-min(total/10, maxReserve), 0)
+	if available, total, err := s.system.diskSpace(f.dir); err == nil {
+		growth = max(available-reserveOf(total), 0)
 	}
 	return quota, growth + f.size.Load() - live - ballast, growth
 }

@@ -24,7 +24,7 @@ type Options struct {
 	Log *zap.Logger
 }
 
-// Store implements [store.Store].
+// Store implements [store.Store] and [store.Operable].
 type Store struct {
 	path    string
 	log     *zap.Logger
@@ -41,12 +41,19 @@ type Store struct {
 	// refused is the size of the last new events if they were refused for want of room, and otherwise 0.
 	refused atomic.Int64
 
+	// copying has a value while the file is being copied. swapping is held while a copy takes its place.
+	copying  chan struct{}
+	swapping sync.Mutex
+
 	// stopped is closed when the writer has set closeErr and gone.
 	stopped  chan struct{}
 	closeErr error
 }
 
-var _ store.Store = (*Store)(nil)
+var (
+	_ store.Store    = (*Store)(nil)
+	_ store.Operable = (*Store)(nil)
+)
 
 // state is what the writer tells everybody else.
 type state struct {
@@ -71,7 +78,7 @@ func open(path string, opts Options, sizes sizes, system system) *Store {
 	}
 	s := &Store{
 		path: path, log: opts.Log.With(zap.String("path", path)), sizes: sizes, system: system,
-		stopped: make(chan struct{}),
+		copying: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	s.maxSize.Store(opts.MaxSize)
 	s.state.Store(&state{changed: make(chan struct{})})

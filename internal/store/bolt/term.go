@@ -23,6 +23,8 @@ type term struct {
 	feed     func([]store.Waiting)
 	released chan struct{}
 	ended    chan struct{}
+	// loaded is closed when the term first catches up.
+	loaded chan struct{}
 
 	// These belong to the writer. Every pending event up to fed has been fed. A term that has caught up gets new
 	// events straight from their commit; until then it finds them in the file.
@@ -35,7 +37,9 @@ type term struct {
 
 // Lead implements [store.Store]. It waits while the store is unavailable or the queue has another leader.
 func (s *Store) Lead(ctx context.Context, queue event.Queue, feed func([]store.Waiting)) (store.Term, error) {
-	t := &term{store: s, queue: queue, feed: feed, released: make(chan struct{}), ended: make(chan struct{})}
+	t := &term{
+		store: s, queue: queue, feed: feed, released: make(chan struct{}), ended: make(chan struct{}), loaded: make(chan struct{}),
+	}
 	for ctx.Err() == nil {
 		var changed, released <-chan struct{}
 		err := s.do(func(w *writer) error {
@@ -98,6 +102,8 @@ func (t *term) record(first store.Outcome, rest []store.Outcome, done func(error
 func (t *term) Flush() {
 	t.store.mailbox.post(func(m *mail) { m.flush = len(m.outcomes) > 0 })
 }
+
+func (t *term) CaughtUp() <-chan struct{} { return t.loaded }
 
 func (t *term) Lost() <-chan struct{} { return t.ended }
 
@@ -207,7 +213,9 @@ func (w *writer) feedBacklogs() {
 	}
 	t.send(waiting)
 	if t.caughtUp = len(waiting) < w.sizes.backlogStep; t.caughtUp {
-		w.waiting = nil
+		if w.waiting = nil; !isClosed(t.loaded) {
+			close(t.loaded)
+		}
 	} else {
 		w.waiting, w.behind = waiting, append(w.behind, t)
 	}

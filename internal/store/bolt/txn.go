@@ -54,13 +54,21 @@ func (t *txn) count(p place, delta int) {
 	q.counts[p.state] = max(q.counts[p.state]+delta, 0)
 }
 
-func (t *txn) put(id bucketID, key, value []byte) error {
+// touch must precede every write, or a copy that is under way would miss it.
+func (t *txn) touch(bucket bucketPath, key []byte) {
 	t.changed = true
+	if j := t.w.journal; j != nil {
+		*j = append(*j, touched{bucket, string(key)})
+	}
+}
+
+func (t *txn) put(id bucketID, key, value []byte) error {
+	t.touch(bucketPath{id: id}, key)
 	return t.bucket(id).Put(key, value)
 }
 
 func (t *txn) delete(id bucketID, key []byte) error {
-	t.changed = true
+	t.touch(bucketPath{id: id}, key)
 	return t.bucket(id).Delete(key)
 }
 

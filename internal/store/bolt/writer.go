@@ -23,9 +23,14 @@ type sizes struct {
 	generation int
 	// backlogStep and sweepStep are how many entries are fed or removed between two commits of new events.
 	backlogStep, sweepStep int
+	// copyStep is how many bytes a copy takes in one commit. Intake waits for it to catch up on lastCatchUp writes.
+	copyStep, lastCatchUp int
 }
 
-var defaultSizes = sizes{recentKeys: 32 << 10, flushStep: 512, generation: 256 << 10, backlogStep: 8 << 10, sweepStep: 512}
+var defaultSizes = sizes{
+	recentKeys: 32 << 10, flushStep: 512, generation: 256 << 10, backlogStep: 8 << 10, sweepStep: 512,
+	copyStep: 4 << 20, lastCatchUp: 4 << 10,
+}
 
 // writer is the one goroutine that changes the file. Nobody else touches its fields.
 type writer struct {
@@ -42,6 +47,9 @@ type writer struct {
 	terms map[event.Queue]*term
 	// behind lists the terms that have not caught up.
 	behind []*term
+
+	// journal is set while the file is being copied.
+	journal *[]touched
 
 	recovery recovery
 	space    space

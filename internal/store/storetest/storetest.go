@@ -22,7 +22,7 @@ type Opener func() store.Store
 
 // Run tests the contract. create returns the opener of a new, empty store.
 func Run(t *testing.T, create func(*testing.T) Opener) {
-	for _, c := range slices.Concat(appendCases, termCases, sweepCases) {
+	for _, c := range slices.Concat(appendCases, termCases, sweepCases, searchCases, changeCases) {
 		t.Run(c.name, func(t *testing.T) { c.run(NewRig(t, create(t))) })
 	}
 }
@@ -247,6 +247,15 @@ func (l *Leader) Try(outcomes ...store.Outcome) (err error) {
 		}
 	}
 	return err
+}
+
+// TryAll records outcomes as one, and waits for them.
+func (l *Leader) TryAll(outcomes ...store.Outcome) error {
+	l.rig.Helper()
+	done := make(chan error, 1)
+	l.RecordAll(outcomes, func(err error) { done <- err })
+	l.Flush()
+	return Await(l.rig.T, done, "the outcomes' commit")
 }
 
 // Finish records events as delivered or dead.

@@ -22,11 +22,14 @@ var termCases = []testCase{
 	{"Close commits outcomes", closeCommits},
 	{"one leader at a time", oneLeader},
 	{"the oldest pending event", oldestPending},
+	{"outcomes that go together", outcomesTogether},
+	{"Stats lists a queue that is led", ledQueue},
 }
 
 func feedContents(r *Rig) {
 	inChat, alone := NewArrival("a"), NewArrival("b")
 	alone.Event.Chat, alone.Event.Receipt = "", true
+	inChat.Event.Time = inChat.Event.ReceivedAt.Add(-time.Minute)
 	live := r.Lead(Queue)
 	r.Add(inChat)
 	r.Add(alone)
@@ -35,7 +38,8 @@ func feedContents(r *Rig) {
 	for i, w := range append(fed, r.Lead(Queue).Next(2)...) {
 		ev := []*event.Event{inChat.Event, alone.Event}[i%2]
 		if w.Seq != ev.Seq || w.Lane != event.LaneOf(ev.Chat) || w.Receipt != ev.Receipt ||
-			!w.Since.Equal(ev.ReceivedAt) || w.Progress != (event.Progress{}) {
+			!w.Since.Equal(ev.ReceivedAt) || w.Progress != (event.Progress{}) ||
+			!w.Time.Equal(ev.Time) || w.Size != len(ev.Request.Body) || w.News != store.Joined {
 			r.Errorf("event %d was fed as %+v", ev.Seq, w)
 		}
 	}
@@ -59,13 +63,16 @@ func backlogUnderTraffic(r *Rig) {
 		})
 	}
 	l := r.Lead(Queue)
+	if Await(r.T, l.CaughtUp(), "the backlog"); l.Unread() < len(seqs) {
+		r.Errorf("caught up after %d of %d events", l.Unread(), len(seqs))
+	}
 	wg.Wait()
 	slices.Sort(fresh[:])
 	l.Want(slices.Concat(seqs, fresh[:], []uint64{r.Add(NewArrival("last"))})...)
 }
 
 func separateQueues(r *Rig) {
-	crm, other := event.Queue{Inbox: Queue.Inbox, Upstream: "crm"}, event.Queue{Inbox: "other", Upstream: Queue.Upstream}
+	other := event.Queue{Inbox: "other", Upstream: Queue.Upstream}
 	add := func(id, inbox string, upstreams ...string) uint64 {
 		a := NewArrival(id)
 		a.Event.Inbox, a.Upstreams = inbox, upstreams
@@ -86,7 +93,7 @@ func separateQueues(r *Rig) {
 func lastingProgress(r *Rig) {
 	seqs := r.AddMany("event", 4)
 	now := time.Now().Truncate(time.Millisecond)
-	want := event.Progress{Calls: 300, Used: 5, Evidence: 1, FailingSince: now, NotBefore: now.Add(time.Hour)}
+	want := event.Progress{Calls: 300, Used: 5, Evidence: 1, FailingSince: now, NotBefore: now.Add(time.Hour), Batch: 1 << 40, Alone: true}
 	l := r.Lead(Queue)
 	since := l.Next(4)[1].Since
 	l.Finish(event.Delivered, seqs[0])
@@ -99,7 +106,8 @@ func lastingProgress(r *Rig) {
 	l = r.Lead(Queue)
 	w := l.Next(1)[0]
 	if got := w.Progress; w.Seq != seqs[1] || !w.Since.Equal(since) || got.Calls != want.Calls || got.Used != want.Used ||
-		got.Evidence != want.Evidence || !got.FailingSince.Equal(want.FailingSince) || !got.NotBefore.Equal(want.NotBefore) {
+		got.Evidence != want.Evidence || !got.FailingSince.Equal(want.FailingSince) || !got.NotBefore.Equal(want.NotBefore) ||
+		got.Batch != want.Batch || !got.Alone {
 		r.Fatalf("fed %+v, want event %d with %+v", w, seqs[1], want)
 	}
 	l.Want(seqs[3], last)
@@ -178,5 +186,36 @@ func oldestPending(r *Rig) {
 	}
 	if got := r.Stats(Queue).OldestPending; !got.IsZero() {
 		r.Errorf("OldestPending = %v with nothing pending", got)
+	}
+}
+
+func outcomesTogether(r *Rig) {
+	seqs := r.AddMany("event", 3)
+	l := r.Lead(Queue)
+	if l.TryAll(store.Outcome{Seq: seqs[0], State: event.Delivered}, store.Outcome{Seq: seqs[1], State: event.Ignored}) == nil {
+		r.Error("an outcome made an event ignored")
+	}
+	r.WantCounts(Queue, Counts{event.Pending: 3})
+	r.Must(l.TryAll())
+	r.Must(l.TryAll(
+		store.Outcome{Seq: seqs[0], State: event.Delivered}, store.Outcome{Seq: seqs[1]}, store.Outcome{Seq: seqs[2], State: event.Dead},
+	))
+	r.WantCounts(Queue, Counts{1, 1, 1, 0})
+}
+
+func ledQueue(r *Rig) {
+	l := r.Lead(Queue)
+	Await(r.T, l.CaughtUp(), "an empty backlog")
+	stats, err := r.Store.Stats(r.Context())
+	if err != nil || stats.Full || len(stats.Queues) != 1 || stats.Queues[0] != (store.QueueStats{Queue: Queue}) {
+		r.Fatalf("got %+v, %v; want one empty queue", stats, err)
+	}
+	a := NewArrival("a")
+	l.Finish(event.Delivered, r.Add(a))
+	r.Sweep(0, time.Hour)
+	r.Reopen()
+	r.Lead(Queue)
+	if got := r.Stats(Queue).LastReceived; !got.Equal(a.Event.ReceivedAt) {
+		r.Errorf("LastReceived = %v, want %v", got, a.Event.ReceivedAt)
 	}
 }
