@@ -2,15 +2,12 @@ package intake
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -24,14 +21,6 @@ const (
 	// minBytesPerSecond keeps a trickle from holding memory for ever.
 	minBytesPerSecond = 64 << 10
 )
-
-// Memory is the budget of large bodies, from their first bytes until they are stored or refused.
-type Memory struct{ free *semaphore.Weighted }
-
-// NewMemory returns a budget of MaxBody bytes, for every inbox of the process to share.
-func NewMemory() *Memory {
-	return &Memory{free: semaphore.NewWeighted(MaxBody)}
-}
 
 // readBody returns the request's body, and how much of the budget the caller must release, also after a refusal.
 func (in *Inbox) readBody(w http.ResponseWriter, r *http.Request) (body []byte, reserved int64, _ *refusal) {
@@ -94,18 +83,6 @@ func readUpTo(source io.Reader, size, limit int64) ([]byte, error) {
 	body := make([]byte, min(size, limit+1))
 	_, err := io.ReadFull(source, body)
 	return body, err
-}
-
-func (m *Memory) reserve(ctx context.Context, size int64) bool {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return m.free.Acquire(ctx, size) == nil
-}
-
-func (m *Memory) release(size int64) {
-	if size > 0 {
-		m.free.Release(size)
-	}
 }
 
 // pacedReader fails a body that stalls or trickles. Where a connection has no deadlines, Caddy's own limits remain.
