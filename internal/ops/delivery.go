@@ -81,9 +81,6 @@ func (v *view) whyPending(queue event.Queue, entry store.Entry) Why {
 			why.Text = "in one batch with " + why.Behind
 		}
 	}
-	if entry.Progress.Alone {
-		why.Text += "; it goes alone, since its batch kept failing"
-	}
 	return why
 }
 

@@ -114,6 +114,9 @@ func (s *Service) parseIDs(ids []string) ([]uint64, error) {
 
 func (s *Service) parseID(id string) (uint64, error) {
 	id = strings.TrimSpace(id)
+	if strings.Contains(id, "-batch-") {
+		return 0, invalid("%q names a batch, not an event: list the chat in its Inbox-Chat header to see the members", id)
+	}
 	dash := strings.LastIndexByte(id, '-')
 	seq, err := strconv.ParseUint(id[dash+1:], 10, 64)
 	if err != nil || seq == 0 || dash == 0 {

@@ -99,11 +99,11 @@ func (v *view) why(entry store.Entry) Why {
 
 func whyDelivered(entry store.Entry) Why {
 	why := Why{Code: "delivered", Text: "the app took it"}
-	if entry.Progress.Batch != 0 && !entry.Progress.Alone {
-		why.Text += " in a batch"
+	if entry.Progress.Batch != 0 {
+		why.Text += fmt.Sprintf(" in batch %d", entry.Progress.Batch)
 	}
 	if n := len(entry.History); n > 0 && entry.History[n-1].LateReply {
-		why.Code, why.Text = "late_reply", fmt.Sprintf("%s, but replied too late for the reply to reach the provider", why.Text)
+		why.Code, why.Text = "late_reply", why.Text+", but its reply came too late to reach the provider"
 	}
 	return why
 }

@@ -1,0 +1,199 @@
+package operate
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/ops"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig/rigtest"
+)
+
+// failing refuses one event, with an answer.
+func failing(id, answer string) rig.Script {
+	return func(w http.ResponseWriter, call rig.Call) {
+		if call.ID() == id {
+			http.Error(w, answer, http.StatusInternalServerError)
+		}
+	}
+}
+
+func TestWhyTheBotNeverAnswered(t *testing.T) {
+	d := open(t, "backoff 1h 1h")
+	d.app.Answer(failing("second", "no such customer"))
+	d.send("15555550111@s.whatsapp.net", "first", "second", "third", "third")
+	d.send("15555550122@s.whatsapp.net", "other")
+	d.waitState("delivered", 2)
+	d.waitWhy("2", "backoff")
+
+	rows := ask[ops.Page](d, "list", "--chat", "+1 (555) 555-0111", "--oldest-first").Events
+	if len(rows) != 3 || time.Until(rows[1].Why.Until) < time.Minute || rows[2].Why.Behind != rows[1].ID || rows[2].Repeats != 1 {
+		t.Fatalf("got %+v", rows)
+	}
+	if id := d.app.Calls()[0].Header.Get("Inbox-Id"); rows[0].ID != id {
+		t.Errorf("the id is %s, but the app was told %s", rows[0].ID, id)
+	}
+	d.wantText(d.run(0, "list", "--chat", "+1 (555) 555-0111"), "delivered", "500", "no such customer", "until", "behind "+rows[1].ID)
+	d.wantText(d.run(0, "show", rows[1].ID), "call 1", "no such customer", `"id": "second"`)
+	if body := d.run(0, "show", "2", "--body"); body != string(rig.Message("second", "15555550111@s.whatsapp.net").Body) {
+		t.Errorf("the body came back as %q", body)
+	}
+
+	d.app.Answer(rig.Status(http.StatusNoContent))
+	d.wantText(d.run(0, "retry", "2"), "1 event")
+	d.waitState("delivered", 4)
+
+	d.run(0, "erase", "--chat", "+1 (555) 555-0111", "--dry-run")
+	d.run(1, "erase", "--chat", "+1 (555) 555-0111", "--inbox", "none")
+	if log := d.caddy.Output(); strings.Contains(log, "5550111") || strings.Contains(log, "555-0111") {
+		t.Errorf("the chat is in the log:\n%s", log)
+	}
+}
+
+func TestStatusShowsAnOutage(t *testing.T) {
+	d := open(t, "")
+	d.wantText(d.run(0, "status", "--check"), "bot", "standard", "Nothing needs attention")
+	d.app.Answer(rig.Status(http.StatusBadGateway))
+	for _, chat := range []string{"a", "b", "c", "d"} {
+		d.send(chat, chat)
+	}
+	d.waitFor("the outage", func() bool { return ask[ops.Status](d, "status").Inboxes[0].Upstreams[0].Condition == "outage" })
+	d.wantText(d.run(2, "status", "--check"), "outage since", "4 events waiting", "502", "number 1")
+}
+
+func TestASecretRotatedAtTheProviderOnly(t *testing.T) {
+	d := open(t, "")
+	d.wantText(d.run(0, "refusals"), "No request has been refused")
+	d.sender.Secret = rig.NewSecret()
+	began := time.Now()
+	for i := range 5 {
+		if status, err := d.sender.Send(rig.Message(fmt.Sprint(i), "a")); status != http.StatusUnauthorized {
+			t.Fatal(status, err)
+		}
+	}
+	refusals := ask[ops.Refusals](d, "refusals").Refusals
+	if len(refusals) != 1 || refusals[0].Count != 5 || refusals[0].Reason != "mismatch" || refusals[0].First.Before(began) {
+		t.Errorf("got %+v", refusals)
+	}
+	d.wantText(d.run(0, "refusals"), "mismatch", "401", "secret")
+	d.wantText(d.run(2, "status", "--check"), "the last 5 requests failed verification")
+}
+
+func TestSendersTextCannotDriveTheTerminal(t *testing.T) {
+	const hostile = "\x1b[2J\u009b31m\x7f\u202e\a\r\nforged line"
+	d := open(t, "backoff 1h 1h")
+	d.app.Answer(failing("a", hostile))
+	quoted, _ := json.Marshal(hostile)
+	request, err := d.sender.Request(rig.Event{ID: "a", Body: fmt.Appendf(nil, `{"chat":%[1]s,"type":%[1]s,"text":%[1]s}`, quoted)})
+	rigtest.Check(t, err)
+	request.Header.Set("X-Note", "\u009b\x9b\u202e")
+	_, err = d.sender.Do(request)
+	rigtest.Check(t, err)
+	rigtest.Send(t, d.sender, rig.Event{ID: "b", Body: []byte(hostile + "\xff")})
+	d.waitWhy("1", "backoff")
+
+	for _, command := range []string{"list", "list --json", "show 1", "show 1 --json", "show 2", "status", "export"} {
+		output := d.run(0, strings.Fields(command)...)
+		if strings.ContainsAny(output, "\x1b\u009b\x7f\u202e\a\r") || strings.Contains(output, "\nforged") || output != strings.ToValidUTF8(output, "") {
+			t.Errorf("%s printed %q", command, output)
+		}
+	}
+	if chat := ask[ops.Detail](d, "show", "1").Chat; chat != hostile {
+		t.Errorf("a script reads the chat as %q", chat)
+	}
+}
+
+func TestCredentialsAreMasked(t *testing.T) {
+	d := open(t, "")
+	d.sender.URL += "?page=2&access_token=hunter2"
+	request, err := d.sender.Request(rig.Event{ID: "a", Body: []byte(`{"apikey":"hunter2","text":"hello"}`)})
+	rigtest.Check(t, err)
+	request.Header.Set("Authorization", "Bearer hunter2")
+	request.Header.Set("Cookie", "session=hunter2")
+	_, err = d.sender.Do(request)
+	rigtest.Check(t, err)
+	for _, command := range []string{"show 1", "show 1 --json", "show 1 --body", "export", "list", "list --json"} {
+		if output := d.run(0, strings.Fields(command)...); strings.Contains(output, "hunter2") || !strings.Contains(output, "hello") {
+			t.Errorf("%s printed:\n%s", command, output)
+		}
+	}
+}
+
+func TestTailFollowsAnEventToItsEnd(t *testing.T) {
+	d := open(t, "")
+	d.run(0, "pause")
+	d.send("a", "old")
+	cmd := d.caddy.Command("inbox", "tail", "--chat", "a", "--json", "--address", d.caddy.Admin)
+	pipe, err := cmd.StdoutPipe()
+	rigtest.Check(t, err)
+	rigtest.Check(t, cmd.Start())
+	limit := time.AfterFunc(rig.Patience, func() { _ = cmd.Process.Kill() })
+	t.Cleanup(func() {
+		limit.Stop()
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	lines := bufio.NewScanner(pipe)
+	want := func(id, state string) {
+		t.Helper()
+		var row ops.Row
+		if !lines.Scan() || json.Unmarshal(lines.Bytes(), &row) != nil || row.EventID != id || row.State != state {
+			t.Fatalf("got %q, want %s %s", lines.Text(), id, state)
+		}
+	}
+
+	want("old", "pending")
+	d.send("b", "elsewhere")
+	d.send("a", "new")
+	want("new", "pending")
+	d.run(0, "skip", "--event-id", "old")
+	want("old", "dead")
+	d.run(0, "resume")
+	want("new", "delivered")
+}
+
+func TestTheAdminAPIFollowsTheAcceptedConfig(t *testing.T) {
+	d := open(t, "")
+	d.send("a", "1")
+	if d.caddy.Reload(strings.Replace(d.config("rejected", ""), "WEBHOOK_SECRET", "UNSET", 1)) == nil {
+		t.Fatal("a config without a secret was loaded")
+	}
+	// As curl -d sends it.
+	response, err := http.Post("http://"+d.caddy.Admin+"/webhook_inbox/search", "application/x-www-form-urlencoded", strings.NewReader(`{"inbox":"bot"}`))
+	rigtest.Check(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	rigtest.Check(t, err)
+	d.wantText(string(body), `{"events":[{"id":"`, `"event_id":"1"`, `"inbox":"bot"`, `"upstream":"default"`, `"type":"message"`,
+		`"chat":"a"`, `"state":"`, `"attempts":`, `"cursor":""`)
+
+	rigtest.Check(t, d.caddy.Reload(rig.Site("respond 200")))
+	d.wantText(d.run(1, "status"), "no webhook_inbox is in the running config")
+	rigtest.Check(t, d.caddy.Stop())
+	d.wantText(d.run(1, "status"), "start Caddy, or give --address")
+}
+
+func TestSettlingAndBatchesAreExplained(t *testing.T) {
+	d := open(t, "settle 1m\nbatch")
+	d.send("chat", "1", "2")
+	d.waitWhy("2", "settling")
+	d.wantText(d.run(0, "list"), "waiting for its chat to go quiet; until")
+	d.wantText(d.run(0, "status"), "1 chat settling")
+
+	d.app.Answer(rig.Status(http.StatusInternalServerError))
+	rigtest.Check(t, d.caddy.Reload(d.config("bot", "batch\nbackoff 1h 1h")))
+	d.waitWhy("1", "backoff")
+	d.wantText(d.run(0, "show", "2"), "in one batch with")
+
+	d.app.Answer(rig.Status(http.StatusNoContent))
+	d.run(0, "retry")
+	d.waitState("delivered", 2)
+	_, batch, _ := strings.Cut(d.app.Calls()[1].Header.Get("Inbox-Id"), "-batch-")
+	d.wantText(d.run(0, "list"), "in batch "+batch)
+}
