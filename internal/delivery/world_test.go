@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -62,16 +63,20 @@ func always(r response) app { return func(delivery.Call) response { return r } }
 
 func failsBad(failure response) app {
 	return func(c delivery.Call) response {
-		if c.Event.Type == bad {
+		if slices.ContainsFunc(eventsOf(c), func(ev *event.Event) bool { return ev.Type == bad }) {
 			return failure
 		}
 		return status(200)
 	}
 }
 
+func eventsOf(c delivery.Call) []*event.Event { return append([]*event.Event{c.Event}, c.More...) }
+
 // call is one call as the app saw it.
 type call struct {
 	seq                  uint64
+	members              []uint64
+	batch                uint64
 	chat                 string
 	attempt              int
 	start                time.Time
@@ -125,6 +130,18 @@ func (w *world) restart() {
 	w.start()
 }
 
+// crashAndRestart keeps only what is committed, and has it fed one event at a time.
+func (w *world) crashAndRestart() {
+	left := w.store.Snapshot()
+	w.stop(0)
+	w.store, left.FeedStep = left, 1
+	w.start()
+}
+
+func (w *world) set(change func(*schedule.Policy)) {
+	w.reload(func(c *delivery.Config) { change(&c.Policy) })
+}
+
 func (w *world) reload(change func(*delivery.Config)) {
 	change(&w.config)
 	w.Configure(new(w.config))
@@ -142,7 +159,10 @@ func (w *world) become(a app) {
 }
 
 func (w *world) Call(ctx context.Context, c delivery.Call) delivery.Answer {
-	seen := &call{seq: c.Event.Seq, chat: c.Event.Chat, attempt: c.Attempt, start: time.Now()}
+	seen := &call{seq: c.Event.Seq, chat: c.Event.Chat, attempt: c.Attempt, start: time.Now(), batch: c.Batch}
+	for _, ev := range eventsOf(c) {
+		seen.members = append(seen.members, ev.Seq)
+	}
 	w.mu.Lock()
 	if w.inCall[seen.chat] {
 		w.Errorf("event %d overlaps another call in chat %s", seen.seq, seen.chat)
@@ -252,6 +272,39 @@ func (w *world) wantAllInOrder() {
 	}
 	w.wantCount(event.Delivered, len(w.store.Records()))
 	w.wantCount(event.Delivered, len(deliveries))
+}
+
+// wantSent checks all calls so far, written as "[1 2] [3]".
+func (w *world) wantSent(want string) {
+	w.Helper()
+	var got []string
+	for _, c := range w.callsSince(time.Time{}) {
+		got = append(got, fmt.Sprint(c.members))
+	}
+	if got := strings.Join(got, " "); got != want {
+		w.Fatalf("the calls were %q; want %q", got, want)
+	}
+}
+
+func (w *world) explain(seq uint64) delivery.Explanation {
+	return w.Explain(seq, event.LaneOf(w.store.Record(seq).Event.Chat))
+}
+
+func (w *world) wantReason(seq uint64, want schedule.Reason) delivery.Explanation {
+	w.Helper()
+	got := w.explain(seq)
+	if got.Reason != want {
+		w.Fatalf("event %d is explained as %+v; want %q", seq, got, want)
+	}
+	return got
+}
+
+func (w *world) change(action store.Action, seqs ...uint64) {
+	w.Helper()
+	if n, err := w.store.Change(w.Context(), store.Filter{Seqs: seqs}, store.Change{Action: action}); err != nil || n != len(seqs) {
+		w.Fatalf("changed %d of %d events: %v", n, len(seqs), err)
+	}
+	w.sleep(0)
 }
 
 // delays returns how long each matching event waited for its first call, shortest first.
