@@ -212,3 +212,32 @@ func TestEachCallIsObserved(t *testing.T) {
 		}
 	})
 }
+
+func TestReplayedEventsAreSortedAndBatchedAgain(t *testing.T) {
+	run(t, always(status(200)), func(w *world) {
+		w.say(20, 10)
+		w.sleep(time.Second)
+		w.set(settle)
+		w.set(batch)
+		w.change(store.Replay, 1, 2)
+		w.sleep(time.Minute)
+		if w.wantSent("[1] [2] [2 1]"); w.callsOf(2)[1].attempt != 2 {
+			w.Errorf("the calls were %+v", w.callsOf(2))
+		}
+	})
+}
+
+func TestACallFromBeforeAFixIsRepeatedAtOnce(t *testing.T) {
+	for _, failure := range []response{status(500), busy(429, time.Hour), refused} {
+		failure.after = time.Minute
+		run(t, always(failure), func(w *world) {
+			seq := w.send("a", good)
+			w.sleep(time.Second)
+			w.become(always(status(200)))
+			w.reload(func(c *delivery.Config) { c.Fingerprint = "fixed" })
+			w.sleep(time.Minute)
+			w.wantCalls(seq, 2)
+			w.wantLogged("outage", 0)
+		})
+	}
+}

@@ -135,5 +135,6 @@ func (s *Scheduler) claim(job *Job, first item, more []item) {
 func (s *Scheduler) share(t *trouble, more []uint64) {
 	for _, seq := range more {
 		s.troubles.put(seq, new(*t))
+		s.earlierCalls.delete(seq)
 	}
 }

@@ -19,7 +19,9 @@ func (s *Scheduler) Remove(seq uint64, key event.Lane) {
 		talk := l.converse()
 		talk.left = append(talk.left, seq)
 	}
-	s.drop(l, seq)
+	if s.drop(l, seq); l.talk != nil && len(l.items.first) == 0 {
+		l.talk.firstHeard = time.Time{}
+	}
 	// Other than the first, only a trial has a say in where the lane waits.
 	if l.turn == seq || l.place == forTrial {
 		s.requeue(l)
@@ -92,7 +94,17 @@ func (s *Scheduler) laneOf(seq uint64, key event.Lane) *lane {
 func (s *Scheduler) Forget() {
 	troubles, ownTimes := s.troubles.entries, s.ownTimes.entries
 	s.lanes, s.troubles, s.ownTimes = table[event.Lane, *lane]{}, table[uint64, *trouble]{}, table[uint64, int64]{}
-	s.untried, s.timed = laneList{}, [len(s.timed)]timetable{}
+	var inGap []*lane
+	for l := range s.allLanes {
+		if l.place < inCall && !s.gapEnds(l).IsZero() {
+			inGap = append(inGap, &lane{key: l.key, talk: &conversation{lastCall: l.talk.lastCall}})
+		}
+	}
+	s.untried, s.timed, s.earlierCalls = laneList{}, [len(s.timed)]timetable{}, table[uint64, int]{}
+	for _, l := range inGap {
+		s.register(l)
+		s.enqueue(l)
+	}
 	s.kept, s.loading, s.loadedAt = map[uint64]bool{}, true, time.Time{}
 	if s.chatless != nil {
 		s.chatless = &table[uint64, *lane]{}

@@ -95,7 +95,11 @@ func (s *Scheduler) Finish(now time.Time, job Job, result Result) Verdict {
 		v = s.judge(now, job, more, result)
 		v.Seq, v.More = seq, more
 	}
-	s.app.called(now, job, result.Kind, s.calls)
+	if result.Kind == Delivered || job.number > s.outdated {
+		s.app.called(now, job, result.Kind, s.calls)
+	} else {
+		s.app.called(now, job, Abandoned, s.calls)
+	}
 	s.noteGap(now, job.lane, result.Kind)
 	if job.from == forTrial {
 		s.endTrial(now, job, result.Kind)
@@ -147,6 +151,8 @@ func (s *Scheduler) judge(now time.Time, job Job, more []uint64, result Result) 
 	t.NotBefore, t.unsaved = time.Time{}, false
 	split := false
 	switch {
+	case job.number <= s.outdated:
+		t.due = now
 	case result.Kind == Busy:
 		s.putOff(now, job, t, result.RetryAfter)
 	case job.from == forTrial:

@@ -26,6 +26,8 @@ type Scheduler struct {
 
 	// chatless finds the lane of an event that has no chat. It is kept only once an operator has needed it.
 	chatless *table[uint64, *lane]
+	// earlierCalls are those of events that start afresh, as after a replay. They count only in Job.Attempt.
+	earlierCalls table[uint64, int]
 	// ownTimes are the Unix microseconds by which Settle sorts.
 	ownTimes table[uint64, int64]
 	// kept are the events of jobs that outlasted Forget, until they are added again or released.
@@ -42,6 +44,7 @@ type Scheduler struct {
 
 	calls      int    // in flight
 	started    uint64 // ever
+	outdated   uint64 // the last call to start before RetryNow
 	lastChance bool   // a call that could kill its event is in flight
 	passedOver int
 }
@@ -92,8 +95,10 @@ func (s *Scheduler) Add(now time.Time, w store.Waiting) (awaitsCommit bool) {
 	} else if l.has(w.Seq) {
 		return false
 	}
-	if p := w.Progress; p.Calls > 0 || p.Batch != 0 || p.Alone {
+	if p := w.Progress; p.Batch != 0 || p.Alone || !p.FailingSince.IsZero() || !p.NotBefore.IsZero() {
 		s.troubles.put(w.Seq, &trouble{Progress: p, due: p.NotBefore, failedAfter: s.started})
+	} else if p.Calls > 0 {
+		s.earlierCalls.put(w.Seq, p.Calls)
 	}
 	wasEmpty := l.empty()
 	l.items.insert(newItem(&w))
@@ -185,8 +190,10 @@ func (s *Scheduler) Configure(policy Policy) {
 	s.rebook()
 }
 
-// RetryNow ends every wait, because the cause of the failures may have been put right.
+// RetryNow ends every wait, because the cause of the failures may have been put right. For the same reason, the
+// failure of a call that is in flight will say nothing of its event or the app.
 func (s *Scheduler) RetryNow(now time.Time) {
+	s.outdated = s.started
 	for _, t := range s.troubles.entries {
 		t.due, t.trial = time.Time{}, 0
 	}
@@ -272,6 +279,10 @@ func (s *Scheduler) start(now time.Time, l *lane) Job {
 	s.calls++
 	s.started++
 
+	if calls := s.earlierCalls.entries[it.seq]; calls > 0 {
+		s.earlierCalls.delete(it.seq)
+		s.troubles.put(it.seq, &trouble{Progress: event.Progress{Calls: calls}})
+	}
 	job := Job{Seq: it.seq, Attempt: 1, Since: it.since(), lane: l, number: s.started, from: from, receipt: it.receipt()}
 	if t := s.troubles.entries[it.seq]; t != nil {
 		job.Attempt += t.Calls
@@ -308,6 +319,7 @@ func (s *Scheduler) drop(l *lane, seq uint64) {
 	l.remove(seq)
 	s.troubles.delete(seq)
 	s.ownTimes.delete(seq)
+	s.earlierCalls.delete(seq)
 }
 
 func (s *Scheduler) register(l *lane) {

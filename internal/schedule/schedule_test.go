@@ -79,21 +79,15 @@ func TestCallsStopWhileOutcomesPileUp(t *testing.T) {
 }
 
 func TestABacklogIsSmallAndIsGivenBack(t *testing.T) {
-	inUse := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc) / (1 << 20)
-	}
-	s, before := newScheduler(0), inUse()
+	s, before := newScheduler(0), mebibytesInUse()
 	for seq := range uint64(1_000_000) {
 		s.Add(epoch, store.Waiting{Seq: seq + 1, Lane: event.Lane(seq%100_000 + 1)})
 	}
-	full, delivered := inUse()-before, 0
+	full, delivered := mebibytesInUse()-before, 0
 	for _, ok := deliver(s); ok; _, ok = deliver(s) {
 		delivered++
 	}
-	drained := inUse() - before
+	drained := mebibytesInUse() - before
 	runtime.KeepAlive(s)
 	t.Logf("%.1f MiB full, %.2f MiB drained", full, drained)
 	if full > 32 || drained > 0.5 || delivered != 1_000_000 {

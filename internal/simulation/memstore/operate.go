@@ -28,7 +28,7 @@ func (s *Store) Change(_ context.Context, filter store.Filter, change store.Chan
 		case action == store.Retry && was:
 			r.Progress.NotBefore, what = time.Time{}, store.DueNow
 		case action == store.Replay && !was:
-			r.State, r.Progress, r.Reason, r.Since, what = event.Pending, event.Progress{}, "", time.Now(), store.Joined
+			r.State, r.Progress, r.Reason, r.Since, what = event.Pending, event.Progress{Calls: r.Progress.Calls}, "", time.Now(), store.Joined
 		default:
 			continue
 		}
