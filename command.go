@@ -32,12 +32,12 @@ func init() {
 // commandHost gives the commands of `caddy inbox` Caddy's admin client and its configs.
 type commandHost struct{}
 
-func (commandHost) Admin(target cli.Target, method, route string, header http.Header, body io.Reader) (*http.Response, error) {
+func (commandHost) AdminAddress(target cli.Target) (string, error) {
 	address, err := caddycmd.DetermineAdminAPIAddress(target.Address, nil, target.Config, target.Adapter)
-	if err != nil {
-		return nil, err
-	}
-	address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
+	return strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/"), err
+}
+
+func (commandHost) Admin(address, method, route string, header http.Header, body io.Reader) (*http.Response, error) {
 	response, err := caddycmd.AdminAPIRequest(address, method, adminPrefix+"/"+route, header, body)
 	if err == nil {
 		return response, nil

@@ -40,7 +40,7 @@ func TestWhyTheBotNeverAnswered(t *testing.T) {
 		t.Errorf("the id is %s, but the app was told %s", rows[0].ID, id)
 	}
 	d.wantText(d.run(0, "list", "--chat", "+1 (555) 555-0111"), "delivered", "500", "no such customer", "until", "behind "+rows[1].ID)
-	d.wantText(d.run(0, "show", rows[1].ID), "call 1", "no such customer", `"id": "second"`)
+	d.wantText(d.run(0, "show", rows[1].ID), "called", "no such customer", `"id": "second"`)
 	if body := d.run(0, "show", "2", "--body"); body != string(rig.Message("second", "15555550111@s.whatsapp.net").Body) {
 		t.Errorf("the body came back as %q", body)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -104,10 +105,16 @@ func (s *session) change(c change, request ops.ChangeRequest, yes bool) error {
 	} else {
 		s.printResult(c, result)
 	}
-	if err == nil && (result.NotCompacted != "" || result.Count < len(distinct(request.IDs))) {
+	switch named := len(slices.Compact(slices.Sorted(slices.Values(request.IDs)))); {
+	case err != nil:
+		return err
+	case result.Count < named:
+		s.note("Of the %d named, some don't exist, or aren't in a state that %s takes.", named, c.action)
+		return errNo
+	case result.NotCompacted != "":
 		return errNo
 	}
-	return err
+	return nil
 }
 
 // agree counts and asks, and then keeps the request to what was counted.
@@ -119,7 +126,7 @@ func (s *session) agree(c change, request *ops.ChangeRequest) error {
 		return err
 	}
 	if counted.Count > 0 {
-		if err := s.confirm("%s %s, which can't be undone", c.action, ops.Count(counted.Count, "event")); err != nil {
+		if err := s.confirm("%s %s, which can't be undone", c.action, eventsIn(counted)); err != nil {
 			return err
 		}
 	}
@@ -134,7 +141,7 @@ func (s *session) agree(c change, request *ops.ChangeRequest) error {
 }
 
 func (s *session) printResult(c change, result ops.Result) {
-	if events := ops.Count(result.Count, "event"); result.DryRun {
+	if events := eventsIn(result); result.DryRun {
 		s.say("Would %s %s. Nothing was changed.", c.action, events)
 	} else {
 		s.say(c.done, events)
@@ -154,12 +161,11 @@ func (s *session) printResult(c change, result ops.Result) {
 	}
 }
 
-func distinct(texts []string) map[string]bool {
-	set := map[string]bool{}
-	for _, text := range texts {
-		set[text] = true
+func eventsIn(result ops.Result) string {
+	if result.PerUpstream && result.Count > 1 {
+		return ops.Count(result.Count, "event") + " (counted once for each upstream)"
 	}
-	return set
+	return ops.Count(result.Count, "event")
 }
 
 func (s *session) pauseCommand() *cobra.Command {

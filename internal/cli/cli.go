@@ -17,8 +17,9 @@ import (
 
 // Host is what the commands need of Caddy.
 type Host interface {
+	AdminAddress(target Target) (string, error)
 	// Admin sends a request to the admin API's inbox routes. A status of 400 or more is an error.
-	Admin(target Target, method, route string, header http.Header, body io.Reader) (*http.Response, error)
+	Admin(address, method, route string, header http.Header, body io.Reader) (*http.Response, error)
 	// StorePath returns the bolt file that a config uses.
 	StorePath(target Target) (string, error)
 	// Provider returns the provider of an inbox in a config, and its name. The only inbox needs no name.
@@ -45,6 +46,8 @@ type session struct {
 	host   Host
 	target Target
 	json   bool
+	// admin is found once, since that may mean adapting a config.
+	admin string
 
 	in          io.Reader
 	out, errOut io.Writer

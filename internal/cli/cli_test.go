@@ -26,7 +26,9 @@ type scriptedHost struct {
 	requests []ops.ChangeRequest
 }
 
-func (h *scriptedHost) Admin(_ Target, _, _ string, _ http.Header, body io.Reader) (*http.Response, error) {
+func (*scriptedHost) AdminAddress(Target) (string, error) { return "scripted", nil }
+
+func (h *scriptedHost) Admin(_, _, _ string, _ http.Header, body io.Reader) (*http.Response, error) {
 	var request ops.ChangeRequest
 	if body != nil {
 		if err := json.NewDecoder(body).Decode(&request); err != nil {

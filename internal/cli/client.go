@@ -12,7 +12,12 @@ import (
 )
 
 // open starts an operation. It is a POST of the request, or a GET if that is nil.
-func (s *session) open(route string, request any) (io.ReadCloser, error) {
+func (s *session) open(route string, request any) (_ io.ReadCloser, err error) {
+	if s.admin == "" {
+		if s.admin, err = s.host.AdminAddress(s.target); err != nil {
+			return nil, err
+		}
+	}
 	method, body := http.MethodGet, io.Reader(nil)
 	if request != nil {
 		encoded, err := json.Marshal(request)
@@ -23,7 +28,7 @@ func (s *session) open(route string, request any) (io.ReadCloser, error) {
 	}
 	// Caddy's client has a new pool for each request, so a connection that was kept would never be used again.
 	header := http.Header{"Accept": {ops.Streamed}, "Connection": {"close"}}
-	response, err := s.host.Admin(s.target, method, route, header, body)
+	response, err := s.host.Admin(s.admin, method, route, header, body)
 	if err != nil {
 		return nil, err
 	}

@@ -71,9 +71,11 @@ func (s *session) printEvent(d ops.Detail) {
 		s.say("%s: %s since %s", where, delivery.State, s.clock(delivery.StateSince))
 		s.say("  %s", s.why(delivery.Why))
 		calls := s.newTable()
-		for i, attempt := range delivery.History {
-			number := delivery.Attempts - len(delivery.History) + i + 1
-			calls.row(fmt.Sprintf("  call %d", number), s.clock(attempt.At), fmt.Sprintf("%.0f ms", attempt.TookMS), outcome(attempt, 1000))
+		if kept := len(delivery.History); kept < delivery.Attempts {
+			s.say("  %d of its %d calls are on record:", kept, delivery.Attempts)
+		}
+		for _, attempt := range delivery.History {
+			calls.row("  called "+s.clock(attempt.At), fmt.Sprintf("%.0f ms", attempt.TookMS), outcome(attempt, 1000))
 		}
 		calls.flush()
 	}

@@ -82,7 +82,7 @@ func (r *run) plan(ctx context.Context, action Action, request ChangeRequest) ([
 	if err != nil {
 		return nil, err
 	}
-	r.queues = queues
+	r.queues, r.result.PerUpstream = queues, spansUpstreams(filter, queues)
 	for _, state := range filter.States {
 		if rule.states != nil && !slices.Contains(rule.states, state) {
 			return nil, invalid("%s is not for %s events; use %s", action, state, actionFor(state))
@@ -109,6 +109,16 @@ func actionFor(state event.State) Action {
 		return Retry
 	}
 	return Replay
+}
+
+// spansUpstreams reports whether a filter reaches two upstreams of one inbox.
+func spansUpstreams(filter store.Filter, queues []event.Queue) bool {
+	for i := 1; i < len(queues) && filter.Upstream == ""; i++ {
+		if a := queues[i-1]; a.Inbox == queues[i].Inbox && a.Upstream != "" && (filter.Inbox == "" || filter.Inbox == a.Inbox) {
+			return true
+		}
+	}
+	return false
 }
 
 func inboxesIn(filter store.Filter, queues []event.Queue) []string {

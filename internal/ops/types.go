@@ -112,7 +112,7 @@ type Detail struct {
 	Deliveries []Delivery `json:"deliveries"`
 }
 
-// Delivery is a standing with its latest attempts, the oldest first.
+// Delivery is a standing with the attempts that the store keeps, the oldest first.
 type Delivery struct {
 	Standing
 	History []Attempt `json:"history"`
@@ -145,6 +145,8 @@ type Result struct {
 	// Count is the number of rows changed.
 	Count  int  `json:"count"`
 	DryRun bool `json:"dry_run,omitempty"`
+	// PerUpstream is set if an event may have several rows in Count.
+	PerUpstream bool `json:"per_upstream,omitempty"`
 	// StartedAt, given as Until, keeps the real run to the events that a dry run counted.
 	StartedAt time.Time `json:"started_at"`
 	// Unwanted counts the rows that Replay left as they were, since no upstream takes them.
