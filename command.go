@@ -25,7 +25,7 @@ func init() {
 	caddycmd.RegisterCommand(caddycmd.Command{
 		Name:      "inbox",
 		Short:     "Looks into the webhook inbox and puts it right",
-		CobraFunc: func(cmd *cobra.Command) { cli.Install(cmd, commandHost{}) },
+		CobraFunc: func(cmd *cobra.Command) { cli.Install(cmd, commandHost{}, migrateCommand()) },
 	})
 }
 

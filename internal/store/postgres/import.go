@@ -22,13 +22,14 @@ type Source interface {
 
 // Imported is what one call of Import has done so far.
 type Imported struct {
-	Keys, Events int
+	Keys   int `json:"ids"`
+	Events int `json:"events"`
 	// Damaged events are left behind.
-	Damaged int
+	Damaged int `json:"damaged"`
 	// SetAside counts the pending entries that were made dead, because the database had received their events too.
-	SetAside int
+	SetAside int `json:"set_aside"`
 	// Renumbered says that the events have other ids than they had, because the database had events of its own.
-	Renumbered bool
+	Renumbered bool `json:"renumbered"`
 }
 
 const setAsideReason = "the database had received this event too when it was migrated"

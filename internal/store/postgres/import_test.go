@@ -1,0 +1,140 @@
+package postgres_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/bolt"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/postgres"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/storetest"
+)
+
+func importEnds(t *testing.T) (from, to *storetest.Rig) {
+	database, path := newDatabase(t), filepath.Join(t.TempDir(), "inbox.db")
+	return storetest.NewRig(t, func() store.Store { return bolt.Open(path, bolt.Options{}) }), node(t, shared.DSN(database), neverPolling)
+}
+
+func importAll(from, to *storetest.Rig) postgres.Imported {
+	done, err := to.Store.(*postgres.Store).Import(to.Context(), from.Store.(postgres.Source), func(postgres.Imported) {})
+	to.Must(err)
+	return done
+}
+
+// contents spells out every entry.
+func contents(r *storetest.Rig) (entries []string) {
+	r.Must(r.Store.(store.Operable).Search(r.Context(), store.Query{MaxBody: math.MaxInt}, func(e store.Entry) bool {
+		ev, p := *e.Event, e.Progress
+		times := fmt.Sprint(ev.ReceivedAt.UTC(), ev.Time.UTC(), e.Since.UTC(), p.FailingSince.UTC(), p.NotBefore.UTC())
+		for i := range e.History {
+			e.History[i].At = e.History[i].At.UTC()
+		}
+		ev.ReceivedAt, ev.Time, p.FailingSince, p.NotBefore = time.Time{}, time.Time{}, time.Time{}, time.Time{}
+		entries = append(entries, fmt.Sprint(e.Upstream, e.State, p, e.Reason, e.History, e.Repeats, times, ev))
+		return true
+	}))
+	return entries
+}
+
+func TestAnInterruptedImportGoesOnAndCopiesEverything(t *testing.T) {
+	from, to := importEnds(t)
+	l := from.Lead(storetest.Queue)
+	swept := from.Add(storetest.NewArrival("swept"))
+	l.Finish(event.Delivered, swept)
+	from.Sweep(0, time.Hour)
+	seqs := from.AddMany("event", 1200)
+	shared, ignored := storetest.NewArrival("shared\x00\xff"), storetest.NewArrival("ignored")
+	shared.Upstreams, shared.Event.Request.Body, ignored.Upstreams = []string{"app", "crm"}, storetest.Noise(100_000), nil
+	from.Add(shared)
+	from.Add(ignored)
+	l.Finish(event.Delivered, seqs[0])
+	from.Must(l.Try(
+		store.Outcome{Seq: seqs[1], State: event.Dead, Reason: "why\x00"},
+		store.Outcome{
+			Seq: seqs[2], Progress: event.Progress{Calls: 2, Used: 1, NotBefore: time.Now().Add(time.Hour), Batch: math.MaxUint64},
+			Attempt: &event.Attempt{At: time.Now(), Status: 500, Detail: "\xff", Answer: []byte{0}},
+		},
+	))
+	from.Repeat(storetest.NewArrival("event3"), seqs[3])
+	from.Must(from.Store.(store.Operable).SetPaused(t.Context(), storetest.Queue.Inbox, true))
+	from.Reopen()
+
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	first, err := to.Store.(*postgres.Store).Import(ctx, from.Store.(postgres.Source), func(done postgres.Imported) {
+		if done.Events > 0 {
+			interrupt()
+		}
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Fatalf("the interrupted import: %v", err)
+	}
+	if rest := importAll(from, to); first.Events+rest.Events != len(seqs)+2 || rest.Renumbered {
+		t.Errorf("imported %+v and then %+v", first, rest)
+	}
+	want, got := contents(from), contents(to)
+	if len(got) != len(want) {
+		t.Fatalf("%d entries of %d were copied", len(got), len(want))
+	}
+	for i := range want {
+		if got[i] != want[i] {
+			t.Fatalf("got  %.500q\nwant %.500q", got[i], want[i])
+		}
+	}
+	to.Reopen()
+	if to.Store.ID() != from.Store.ID() || to.Stats(storetest.Queue).PausedSince.IsZero() {
+		t.Errorf("the store's id or its pause was not copied")
+	}
+	to.WantCounts(storetest.Queue, from.Stats(storetest.Queue).Counts)
+	to.Repeat(storetest.NewArrival("swept"), swept)
+	to.Repeat(storetest.NewArrival("event7"), seqs[7])
+
+	// What has been delivered and removed since doesn't come back.
+	to.Lead(storetest.Queue).Finish(event.Delivered, seqs[2:]...)
+	to.Sweep(0, time.Hour)
+	if again := importAll(from, to); again != (postgres.Imported{}) {
+		t.Errorf("a further import: %+v", again)
+	}
+	to.WantGone(seqs[2])
+}
+
+func TestImportIntoADatabaseInUse(t *testing.T) {
+	from, to := importEnds(t)
+	from.Add(storetest.NewArrival("old"))
+	from.Add(storetest.NewArrival("both"))
+	l, id := to.Lead(storetest.Queue), to.Store.ID()
+	l.Want(to.Add(storetest.NewArrival("both")))
+
+	// An event that arrives meanwhile takes the leader's feed past the numbers that were set aside.
+	arrived := false
+	done, err := to.Store.(*postgres.Store).Import(t.Context(), from.Store.(postgres.Source), func(postgres.Imported) {
+		if !arrived {
+			l.Want(to.Add(storetest.NewArrival("meanwhile")))
+		}
+		arrived = true
+	})
+	if want := (postgres.Imported{Keys: 2, Events: 2, SetAside: 1, Renumbered: true}); done != want || err != nil {
+		t.Fatalf("imported %+v, with error %v", done, err)
+	}
+	// The file was used again, against advice.
+	from.Add(storetest.NewArrival("later"))
+	importAll(from, to)
+
+	for _, want := range []string{"old", "later"} {
+		seq := l.Next(1)[0].Seq
+		if got := to.Read(seq).ID; got != want {
+			t.Errorf("%q was fed, want %q", got, want)
+		}
+		to.Repeat(storetest.NewArrival(want), seq)
+	}
+	to.WantCounts(storetest.Queue, storetest.Counts{event.Pending: 4, event.Dead: 1})
+	if to.Reopen(); to.Store.ID() != id {
+		t.Error("the database's id has changed")
+	}
+}
