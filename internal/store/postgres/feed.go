@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	feedPage = 5000
+	feedPage = 2000
+	// feedTimeout allows for a backlog that must be read from disk.
+	feedTimeout = 10 * time.Second
 	// feedTries is how often in a row a feed may fail. An outage has ended the lease by then.
 	feedTries = beatsPerLease
 )
@@ -71,7 +73,7 @@ func (t *term) nextPage(at *cursor, page []store.Waiting) ([]store.Waiting, erro
 		fenced                                 = true
 	)
 	// Not under the term's context: cancelling a query costs its connection.
-	err := t.store.each(t.store.ctx, callTimeout, "SELECT * FROM webhook_inbox.feed($1, $2, $3, $4, $5)",
+	err := t.store.each(t.store.ctx, feedTimeout, "SELECT * FROM webhook_inbox.feed($1, $2, $3, $4, $5)",
 		[]any{t.queueID, t.token, at.seq, at.news, feedPage},
 		[]any{&newsID, &kind, &seq, &since, &progress, &lane, &receipt, &stated, &size},
 		func() error {

@@ -1,8 +1,11 @@
 package postgres_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -150,4 +153,59 @@ func TestDamageIsConfinedToItsEvent(t *testing.T) {
 	}
 	r.Read(seqs[2])
 	r.Lead(storetest.Queue).Want(seqs...)
+}
+
+// advice returns the command that an error says to run.
+func advice(t *testing.T, err error) string {
+	t.Helper()
+	if !errors.Is(err, errors.ErrUnsupported) {
+		t.Fatalf("got %v, want advice", err)
+	}
+	return regexp.MustCompile("`(.*)`").FindStringSubmatch(err.Error())[1]
+}
+
+func TestTheAdvisedBackupRestores(t *testing.T) {
+	database, restored := newDatabase(t), newDatabase(t)
+	r := node(t, shared.DSN(database), postgres.Options{})
+	seqs := r.AddMany("event", 2)
+	r.Lead(storetest.Queue).Finish(event.Delivered, seqs[0])
+
+	args := strings.Fields(advice(t, r.Store.(store.Operable).Backup(t.Context(), io.Discard)))
+	dump, err := shared.Command(args[0], append(args[1:], shared.DSN(database))...).Output()
+	r.Must(err)
+	restore := shared.Command("pg_restore", "--dbname", shared.DSN(restored))
+	restore.Stdin = bytes.NewReader(dump)
+	if out, err := restore.CombinedOutput(); err != nil {
+		t.Fatalf("pg_restore: %v\n%s", err, out)
+	}
+	r.Must(shared.Exec(restored, "DELETE FROM webhook_inbox.nodes")) // rather than wait for the lease
+
+	r = node(t, shared.DSN(restored), postgres.Options{})
+	r.WantCounts(storetest.Queue, storetest.Counts{event.Pending: 1, event.Delivered: 1})
+	r.Repeat(storetest.NewArrival("event0"), seqs[0])
+	r.Lead(storetest.Queue).Want(seqs[1], r.Add(storetest.NewArrival("new")))
+}
+
+func TestTheAdvisedVacuumErases(t *testing.T) {
+	database := newDatabase(t)
+	r := node(t, shared.DSN(database), postgres.Options{})
+	r.AddMany("private", 10)
+	r.Must(shared.Exec(database, "ANALYZE"))
+	onDisk := func() (found bool) {
+		r.Must(shared.Exec(database, "CHECKPOINT"))
+		r.Must(shared.Exec(database, `SELECT EXISTS (SELECT FROM pg_class WHERE NOT relisshared AND relkind IN ('r', 't', 'i')
+			AND position('private7'::bytea IN pg_read_binary_file(pg_relation_filepath(oid))) > 0)
+			OR EXISTS (SELECT FROM pg_stats WHERE schemaname = 'webhook_inbox' AND attname IN ('head', 'body', 'history'))`, &found))
+		return found
+	}
+	operator := r.Store.(store.Operable)
+	_, err := operator.Change(t.Context(), store.Filter{}, store.Change{Action: store.Discard})
+	r.Must(err)
+	if !onDisk() {
+		t.Fatal("the text can't be found even before the vacuum")
+	}
+	r.Must(shared.Exec(database, advice(t, operator.Compact(t.Context()))))
+	if onDisk() {
+		t.Error("the text is still in the database's files")
+	}
 }

@@ -46,6 +46,8 @@ func (s *Store) newSession() (*session, error) {
 	config.MaxConns = poolSize
 	config.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
 		*config = *sess.connConfig(s.dsn.Load())
+		// A pooler may pass on notifications that were meant for another client, and the driver would hoard them.
+		config.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
 		return nil
 	}
 	if sess.pool, err = pgxpool.NewWithConfig(sess.ctx, config); err != nil {

@@ -42,6 +42,7 @@ type Store struct {
 	writes   *mailbox[*write]
 	reads    *mailbox[*read]
 	full     atomic.Bool
+	refusing bool // belongs to serveWrites
 	scans    chan struct{}
 	asked    signal
 	answerer atomic.Pointer[store.Answerer]

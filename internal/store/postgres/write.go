@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
@@ -162,9 +164,8 @@ func (s *Store) commit(g *group) (err error) {
 	}
 	if errors.Is(err, context.Canceled) {
 		err = store.ErrClosed
-	}
-	if len(g.keys) > 0 {
-		s.full.Store(errors.Is(err, store.ErrFull))
+	} else if len(g.keys) > 0 {
+		s.noteIntake(err)
 	}
 	for _, id := range g.queues.ids {
 		s.stir(id)
@@ -185,4 +186,16 @@ func (s *Store) commit(g *group) (err error) {
 		}
 	}
 	return err
+}
+
+// noteIntake logs when commits begin and cease to fail. Heartbeats can go on meanwhile, say behind a long lock.
+func (s *Store) noteIntake(err error) {
+	s.full.Store(errors.Is(err, store.ErrFull))
+	switch {
+	case err != nil && !s.refusing:
+		s.log.Error("PostgreSQL doesn't commit new events; they are refused until it does", zap.Error(err))
+	case err == nil && s.refusing:
+		s.log.Info("PostgreSQL commits new events again")
+	}
+	s.refusing = err != nil
 }

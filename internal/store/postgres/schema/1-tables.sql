@@ -31,8 +31,8 @@ CREATE TABLE webhook_inbox.events (
 	head bytea NOT NULL,
 	body bytea NOT NULL
 ) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05);
--- Compression would run under the write lock.
-ALTER TABLE webhook_inbox.events ALTER body SET STORAGE EXTERNAL;
+-- Compression would run under the write lock, and the planner's samples would keep erased text.
+ALTER TABLE webhook_inbox.events ALTER body SET STORAGE EXTERNAL, ALTER body SET STATISTICS 0, ALTER head SET STATISTICS 0;
 CREATE INDEX events_by_lane ON webhook_inbox.events (lane) WHERE lane <> 0;
 CREATE INDEX events_by_id ON webhook_inbox.events (id_hash);
 CREATE INDEX events_by_arrival ON webhook_inbox.events (received);
@@ -50,6 +50,7 @@ CREATE TABLE webhook_inbox.entries (
 	history jsonb,
 	PRIMARY KEY (seq, queue)
 ) WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 10000, vacuum_index_cleanup = on);
+ALTER TABLE webhook_inbox.entries ALTER history SET STATISTICS 0, ALTER reason SET STATISTICS 0;
 CREATE INDEX entries_pending ON webhook_inbox.entries (queue, seq) WHERE state = 0;
 CREATE INDEX entries_dead ON webhook_inbox.entries (seq) WHERE state = 2;
 CREATE INDEX entries_done ON webhook_inbox.entries (queue, since) WHERE state IN (1, 3);
@@ -120,6 +121,7 @@ CREATE UNLOGGED TABLE webhook_inbox.questions (
 	stage smallint NOT NULL DEFAULT 0,
 	text bytea NOT NULL
 );
+ALTER TABLE webhook_inbox.questions ALTER text SET STATISTICS 0;
 CREATE INDEX questions_open ON webhook_inbox.questions (leader) WHERE stage = 0;
 
 CREATE TABLE webhook_inbox.claims (
