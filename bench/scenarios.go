@@ -37,6 +37,10 @@ var scenarios = []scenario{
 	{name: "drain", about: "a backlog drains while intake goes on", run: drain},
 	{name: "steady", about: "steady load past retain, where the file must stop growing", run: steady},
 	{name: "presets", about: "each preset's intake against standard's", run: presetIntake},
+	{name: "postgres", about: "the headline on PostgreSQL, with one node and three", run: onPostgres(postgresFlow)},
+	{name: "pgretained", about: "retained, on PostgreSQL", run: onPostgres(postgresRetained)},
+	{name: "pgtakeover", about: "another node takes over after a kill, and after a clean stop", run: onPostgres(postgresTakeover)},
+	{name: "pgsteady", about: "the size of PostgreSQL's tables under steady load (not in all)", run: onPostgres(postgresSteady), optIn: true},
 	{name: "ids", about: "retained, with ten times as many ids remembered (not in all)", run: rememberedIDs, optIn: true},
 }
 
