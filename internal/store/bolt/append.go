@@ -129,15 +129,8 @@ func (t *txn) insert(it *item) (err error) {
 	}
 	numberRecord(it.record, it.numbered^it.seq)
 	it.numbered = it.seq
-	if err := t.put(eventsBucket, seqKey(it.seq), it.record); err != nil {
+	if err := t.putEvent(it.seq, it.record, it.chunked); err != nil {
 		return err
-	}
-	for i, rest := 0, it.chunked; len(rest) > 0; i++ {
-		chunk := clip(rest, chunkSize)
-		if err := t.put(chunksBucket, chunkKey(it.seq, i), chunk); err != nil {
-			return err
-		}
-		rest = rest[len(chunk):]
 	}
 	if it.key != (keyHash{}) {
 		t.newKeys[it.key] = firstCopy{it.seq, it.entry.receivedAt.UnixMilli()}
@@ -162,4 +155,15 @@ func (t *txn) insert(it *item) (err error) {
 		t.touchedQueues[id].lastReceived = it.entry.receivedAt
 	}
 	return nil
+}
+
+func (t *txn) putEvent(seq uint64, record, chunked []byte) error {
+	for i := 0; len(chunked) > 0; i++ {
+		chunk := clip(chunked, chunkSize)
+		if err := t.put(chunksBucket, chunkKey(seq, i), chunk); err != nil {
+			return err
+		}
+		chunked = chunked[len(chunk):]
+	}
+	return t.put(eventsBucket, seqKey(seq), record)
 }

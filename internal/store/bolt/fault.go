@@ -29,8 +29,11 @@ func (e unusable) Unwrap() error { return e.error }
 
 const restoreOrMove = "restore it from a backup, or move it away to start a new store"
 
+// ErrInUse means that a store has the file open.
+var ErrInUse = errors.New("the file is locked by another process; stop that one, or give each Caddy its own store")
+
 var (
-	errLocked   = errors.New("the file is locked by another process; stop that one, or give each Caddy its own store")
+	errNotAFile = unusable{errors.New("the path is not a file; name a file in the store's directory, such as inbox.db")}
 	errEmpty    = unusable{errors.New("the file is empty; " + restoreOrMove)}
 	errForeign  = unusable{errors.New("the file is another program's bbolt database; give the store a path of its own")}
 	errReplaced = errors.New("the file was deleted, moved or replaced while in use, and the events in it are out of reach; " +
@@ -43,7 +46,7 @@ func truncated(size, want int64) error {
 }
 
 func damaged(cause error) error {
-	return unusable{fmt.Errorf("the file is damaged (%w); %s", cause, restoreOrMove)}
+	return unusable{fmt.Errorf("the file is damaged (%w); salvage it with `caddy inbox check`, %s", cause, restoreOrMove)}
 }
 
 func newerFormat(found int) error {

@@ -69,7 +69,7 @@ func initialise(tx *bbolt.Tx) error {
 	meta := v.bucket(metaBucket)
 	err := errors.Join(
 		meta.Put(formatKey, []byte(strconv.Itoa(format))),
-		meta.Put(idKey, []byte(strings.ToLower(rand.Text()[:12]))),
+		meta.Put(idKey, newID()),
 	)
 	// When bbolt splits a page it moves at least three keys to the new one. Two empty keys that sort last are
 	// moved instead of events, so pages fill up even when events come one at a time.
@@ -80,6 +80,8 @@ func initialise(tx *bbolt.Tx) error {
 	}
 	return err
 }
+
+func newID() []byte { return []byte(strings.ToLower(rand.Text()[:12])) }
 
 func seqKey(seq uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), seq) }
 

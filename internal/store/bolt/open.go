@@ -1,10 +1,8 @@
 package bolt
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"math"
 	"os"
@@ -35,7 +33,7 @@ func openFile(path string) (*file, error) {
 	case err != nil:
 		return nil, diskFault(err)
 	case !info.Mode().IsRegular():
-		return nil, unusable{errors.New("the path is not a file; name a file in the store's directory, such as inbox.db")}
+		return nil, errNotAFile
 	case info.Size() == 0:
 		// bbolt would take it for a new store, and hide that the events are gone.
 		return nil, errEmpty
@@ -71,16 +69,24 @@ func openFile(path string) (*file, error) {
 	return f, nil
 }
 
-func tempPrefix(path string) string { return filepath.Base(path) + ".creating-" }
+const tempInfix = ".creating-"
 
-// removeLeftovers clears up after a crash, which may have left a copy of the store, or the store with a second name.
-func removeLeftovers(path string) {
+// siblings lists the files whose names are that of path, infix and anything more.
+func siblings(path, infix string) (paths []string) {
 	dir := filepath.Dir(path)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), tempPrefix(path)) {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		if strings.HasPrefix(entry.Name(), filepath.Base(path)+infix) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
+	}
+	return paths
+}
+
+// removeLeftovers clears up after a crash, which may have left a copy of the store, or the store with a second name.
+func removeLeftovers(path string) {
+	for _, leftover := range siblings(path, tempInfix) {
+		_ = os.Remove(leftover)
 	}
 }
 
@@ -107,7 +113,7 @@ func createTemp(path string) (name string, err error) {
 	if err := makeDir(dir); err != nil {
 		return "", err
 	}
-	temp, err := os.CreateTemp(dir, tempPrefix(path))
+	temp, err := os.CreateTemp(dir, filepath.Base(path)+tempInfix)
 	if err != nil {
 		return "", err
 	}
@@ -192,7 +198,7 @@ func openBolt(path string, opts bbolt.Options) (*file, error) {
 		f.db.AllocSize = 0
 		return f, nil
 	case errors.Is(err, berrors.ErrTimeout):
-		return nil, errLocked
+		return nil, ErrInUse
 	case errors.As(err, &errno):
 		return nil, diskFault(err)
 	case errors.Is(err, errBadPage):
@@ -239,16 +245,11 @@ func (f *file) inspect() error {
 // checkHeaders verifies both of bbolt's meta pages. bbolt is content with one, but if the bad one was the newer,
 // that would drop the last commit without a word. A crash doesn't cause this: a header lies within one sector.
 func (f *file) checkHeaders() error {
-	const start, size = 16, 56
 	for page := range int64(2) {
-		var header [size + 8]byte
-		if _, err := f.os.ReadAt(header[:], page*f.pageSize+start); err != nil {
+		if _, err := readHeader(f.os, page*f.pageSize); errors.Is(err, errBadHeader) {
+			return damaged(err)
+		} else if err != nil {
 			return diskFault(err)
-		}
-		sum := fnv.New64a()
-		sum.Write(header[:size])
-		if sum.Sum64() != binary.NativeEndian.Uint64(header[size:]) {
-			return damaged(errors.New("one of its two headers is overwritten"))
 		}
 	}
 	return nil

@@ -88,10 +88,17 @@ func (v *view) body(r *record) ([]byte, error) {
 			}
 		}
 	}
-	if len(body) != r.bodySize || checksum(body) != r.bodySum {
-		return nil, fmt.Errorf("%w of the body", errChecksum)
+	if err := r.checkBody(body); err != nil {
+		return nil, err
 	}
 	return body, nil
+}
+
+func (r *record) checkBody(body []byte) error {
+	if len(body) != r.bodySize || checksum(body) != r.bodySum {
+		return fmt.Errorf("%w of the body", errChecksum)
+	}
+	return nil
 }
 
 // entry parses an entry. A damaged one is made anew from the event's record, and loses only its history.

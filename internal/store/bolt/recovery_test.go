@@ -10,8 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/storetest"
@@ -127,27 +125,9 @@ func TestUnusableFiles(t *testing.T) {
 	}
 }
 
-// docs/store.md recommends this for a file with one bad header.
-func TestCompactionRepairsAHeader(t *testing.T) {
-	r := newRig(t, defaultSizes)
-	seq := r.Add(sized("a", 100_000))
-	r.Add(arrival("perhaps lost"))
-	r.offline(func() {
-		r.writeAt(make([]byte, 512), 0)
-		from, err := bbolt.Open(r.path, 0o600, &bbolt.Options{ReadOnly: true})
-		r.Must(err)
-		to, err := bbolt.Open(r.path+".new", 0o600, nil)
-		r.Must(err)
-		r.Must(errors.Join(bbolt.Compact(to, from, 64<<10), from.Close(), to.Close(), os.Rename(r.path+".new", r.path)))
-	})
-	r.Read(seq)
-	r.Repeat(arrival("a"), seq)
-	r.Add(arrival("new"))
-}
-
 func TestCrashDuringCreationLeavesNothing(t *testing.T) {
 	r := newRig(t, defaultSizes)
-	r.offline(func() { r.Must(os.Link(r.path, filepath.Join(filepath.Dir(r.path), tempPrefix(r.path)+"123"))) })
+	r.offline(func() { r.Must(os.Link(r.path, r.path+tempInfix+"123")) })
 	if entries, _ := os.ReadDir(filepath.Dir(r.path)); len(entries) != 1 {
 		t.Errorf("the directory holds %v", entries)
 	}

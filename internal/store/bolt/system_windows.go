@@ -1,10 +1,27 @@
 package bolt
 
 import (
+	"errors"
+	"io/fs"
+	"math"
 	"os"
 
 	"golang.org/x/sys/windows"
 )
+
+// lock takes the lock that bbolt takes, on a byte past any file's end, until the file is closed.
+func lock(f *os.File) error {
+	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+	at := &windows.Overlapped{Offset: math.MaxUint32, OffsetHigh: math.MaxUint32}
+	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, at)
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
+		return ErrInUse
+	}
+	return err
+}
+
+// inheritOwner has nothing to do: a file takes its rights from its directory.
+func inheritOwner(string, fs.FileInfo) {}
 
 // unlock has nothing to do: closing the file releases its lock.
 func unlock(*os.File) error { return nil }

@@ -236,6 +236,6 @@ func (w *writer) noteDamage(damage error) {
 	if damage != nil && time.Since(w.damageLogged) >= time.Minute {
 		w.damageLogged = time.Now()
 		w.log.Error("part of the store is damaged, and the rest is still in use; "+
-			"check the disk, let the waiting events go out, then move the file away to start a new one", zap.Error(damage))
+			"check the disk, then stop Caddy and salvage the file with `caddy inbox check`", zap.Error(damage))
 	}
 }
