@@ -170,7 +170,8 @@ func (st *station) bulkReplay() ([]row, error) {
 		next              ops.Detail
 		replayed, skipped ops.Result
 	)
-	if err := cmp.Or(st.admin("events/"+strconv.Itoa(st.stored/10+1), nil, &next), st.admin("pause", struct{}{}, new(any))); err != nil {
+	// A little over a tenth, since the fillers' batches overlap in time.
+	if err := cmp.Or(st.admin("events/"+strconv.Itoa(st.stored*21/200), nil, &next), st.admin("pause", struct{}{}, new(any))); err != nil {
 		return nil, err
 	}
 	oldest := ops.Filter{State: ops.Words{"delivered"}, Until: next.ReceivedAt.Format(time.RFC3339Nano)}
