@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -13,6 +14,9 @@ import (
 
 // numberedChats are the providers whose chats have numbers that are not phone numbers.
 var numberedChats = []string{"telegram", "discord", "chatwoot"}
+
+// aliasProviders are those that may key a chat by an alias.
+var aliasProviders = []string{"meta", "evohub", "crprohub", "evolution"}
 
 // aliasPattern matches the keys that WhatsApp gives a person in place of their number: Meta's business-scoped user
 // ids, and linked ids.
@@ -66,48 +70,58 @@ func (s *Service) searchKeys(ctx context.Context, chat chatQuery, inboxes []stri
 	for _, number := range numbers {
 		keys = append(keys, phoneKeys(number)...)
 	}
-	for _, inbox := range inboxes {
-		uses, err := s.usesAliases(ctx, inbox)
-		if err != nil {
-			return nil, err
+	unresolved, err := s.usingAliases(ctx, inboxes)
+	if err != nil {
+		return nil, err
+	}
+	err = s.scanAliases(ctx, store.Query{After: after, NewestFirst: after == 0}, unresolved, numbers, func(inbox, alias string) bool {
+		if i := slices.Index(unresolved, inbox); i >= 0 {
+			keys, unresolved = append(keys, alias), slices.Delete(slices.Clone(unresolved), i, i+1)
 		}
-		if !uses {
+		return len(unresolved) > 0
+	})
+	return distinct(keys), err
+}
+
+// usingAliases returns the inboxes whose newest events show that a scan of their bodies is worth its time.
+func (s *Service) usingAliases(ctx context.Context, inboxes []string) (using []string, err error) {
+	for _, inbox := range inboxes {
+		if config, configured := s.Inboxes[inbox]; configured && !slices.Contains(aliasProviders, config.Provider) {
 			continue
 		}
-		query := store.Query{Filter: store.Filter{Inbox: inbox}, After: after, NewestFirst: after == 0}
-		err = s.scanAliases(ctx, query, numbers, func(alias string) bool {
-			keys = append(keys, alias)
-			return false
+		seen := 0
+		err = s.Store.Search(ctx, store.Query{Filter: store.Filter{Inbox: inbox}, NewestFirst: true}, func(entry store.Entry) bool {
+			if seen++; aliasPattern.MatchString(entry.Event.Chat) {
+				using = append(using, inbox)
+				return false
+			}
+			return seen < aliasSample
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return distinct(keys), nil
-}
-
-// usesAliases spares most inboxes the scan of their bodies.
-func (s *Service) usesAliases(ctx context.Context, inbox string) (found bool, err error) {
-	seen := 0
-	err = s.Store.Search(ctx, store.Query{Filter: store.Filter{Inbox: inbox}, NewestFirst: true}, func(entry store.Entry) bool {
-		seen++
-		found = aliasPattern.MatchString(entry.Event.Chat)
-		return !found && seen < aliasSample
-	})
-	return found, err
+	return using, nil
 }
 
 // scanAliases yields the key of each event that is keyed by an alias of one of the numbers. A message that merely
 // mentions the number, or shares it as a contact, doesn't count.
-func (s *Service) scanAliases(ctx context.Context, query store.Query, numbers []string, yield func(string) bool) error {
+func (s *Service) scanAliases(ctx context.Context, query store.Query, inboxes, numbers []string, yield func(inbox, alias string) bool) error {
+	if len(inboxes) == 0 {
+		return nil
+	}
+	if len(inboxes) == 1 {
+		query.Inbox = inboxes[0]
+	}
 	query.Contains, query.MaxBody = numbers, aliasMaxBody
 	return s.Store.Search(ctx, query, func(entry store.Entry) bool {
-		if !aliasPattern.MatchString(entry.Event.Chat) {
+		ev := entry.Event
+		if !aliasPattern.MatchString(ev.Chat) || !slices.Contains(inboxes, ev.Inbox) {
 			return true
 		}
 		for _, path := range ownNumberPaths {
-			if number := gjson.GetBytes(entry.Event.Request.Body, path).String(); number != "" {
-				return !slices.Contains(numbers, phoneDigits(number)) || yield(entry.Event.Chat)
+			if number := gjson.GetBytes(ev.Request.Body, path).String(); number != "" {
+				return !slices.Contains(numbers, phoneDigits(number)) || yield(ev.Inbox, ev.Chat)
 			}
 		}
 		return true
@@ -121,54 +135,54 @@ func (s *Service) narrowToChat(ctx context.Context, filter store.Filter, chat ch
 	if chat.digits == "" {
 		return []store.Filter{filter}, nil
 	}
-	var filters []store.Filter
-	var holders []string
-	for _, inbox := range inboxes {
-		one := filter
-		one.Inbox = inbox
-		if s.phoneChats(inbox) {
-			alias, err := s.onlyAlias(ctx, inbox, chat, thorough)
-			if err != nil {
-				return nil, err
-			}
-			one.Chats = distinct(slices.Concat(one.Chats, phoneKeys(chat.digits), alias))
-		}
-		found := false
-		err := s.Store.Search(ctx, store.Query{Filter: one}, func(store.Entry) bool {
-			found = true
-			return false
-		})
-		if err != nil {
-			return nil, err
-		}
-		if found {
-			filters, holders = append(filters, one), append(holders, inbox)
-		}
+	aliases, err := s.onlyAliases(ctx, chat, inboxes, thorough)
+	if err != nil {
+		return nil, err
 	}
+	keys := map[string][]string{}
+	for _, inbox := range inboxes {
+		if keys[inbox] = chat.exact(); s.phoneChats(inbox) {
+			keys[inbox] = distinct(slices.Concat(chat.exact(), phoneKeys(chat.digits), aliases[inbox]))
+		}
+		filter.Chats = distinct(append(filter.Chats, keys[inbox]...))
+	}
+
+	var holders []string
+	err = s.Store.Search(ctx, store.Query{Filter: filter}, func(entry store.Entry) bool {
+		if ev := entry.Event; slices.Contains(keys[ev.Inbox], ev.Chat) && !slices.Contains(holders, ev.Inbox) {
+			holders = append(holders, ev.Inbox)
+		}
+		return len(holders) < len(inboxes)
+	})
 	if len(holders) > 1 && slices.ContainsFunc(holders, func(inbox string) bool { return !s.phoneChats(inbox) }) {
 		return nil, invalid("%q is a chat in the inboxes %s, and need not be the same person in each: name the inbox",
 			chat.text, strings.Join(holders, " and "))
 	}
-	return filters, nil
+	var filters []store.Filter
+	for _, inbox := range holders {
+		filter.Inbox, filter.Chats = inbox, keys[inbox]
+		filters = append(filters, filter)
+	}
+	return filters, err
 }
 
-// onlyAlias returns a number's alias in an inbox, if it has one. Two may mean that the number has changed hands.
-func (s *Service) onlyAlias(ctx context.Context, inbox string, chat chatQuery, thorough bool) ([]string, error) {
+// onlyAliases returns a number's alias in each inbox where it has one. Two may mean that it has changed hands.
+func (s *Service) onlyAliases(ctx context.Context, chat chatQuery, inboxes []string, thorough bool) (_ map[string][]string, err error) {
 	if !thorough {
-		if uses, err := s.usesAliases(ctx, inbox); !uses {
+		if inboxes, err = s.usingAliases(ctx, inboxes); err != nil {
 			return nil, err
 		}
 	}
-	var aliases []string
-	err := s.scanAliases(ctx, store.Query{Filter: store.Filter{Inbox: inbox}}, []string{chat.digits}, func(alias string) bool {
-		aliases = distinct(append(aliases, alias))
-		return len(aliases) < 2
+	aliases := map[string][]string{}
+	var ambiguous error
+	err = s.scanAliases(ctx, store.Query{}, inboxes, []string{chat.digits}, func(inbox, alias string) bool {
+		if aliases[inbox] = distinct(append(aliases[inbox], alias)); len(aliases[inbox]) > 1 {
+			ambiguous = invalid("in the inbox %s, %q has belonged to the chats %s, which may be two people: give one of these as the chat",
+				inbox, chat.text, strings.Join(aliases[inbox], " and "))
+		}
+		return ambiguous == nil
 	})
-	if len(aliases) > 1 {
-		return nil, invalid("in the inbox %s, %q has belonged to the chats %s, which may be two people: give one of these as the chat",
-			inbox, chat.text, strings.Join(aliases, " and "))
-	}
-	return aliases, err
+	return aliases, cmp.Or(ambiguous, err)
 }
 
 func distinct(texts []string) []string {

@@ -42,6 +42,7 @@ func metaMessage(from, text string) string {
 
 func TestANumberFindsTheChatThatHasAnAliasForItsKey(t *testing.T) {
 	w := newWorld(t)
+	w.configure("main", "meta", "bot")
 	w.add("main", "15555550111", metaMessage("15555550111", "before aliases"), "bot")
 	w.add("main", "US.111", metaMessage("15555550111", "hello"), "bot")
 	w.add("main", "US.111", metaMessage("", "with the number withheld"), "bot")
@@ -63,4 +64,16 @@ func TestANumberThatChangedHandsIsNotErased(t *testing.T) {
 	w.add("main", "US.222", metaMessage("15555550111", "the second"), "bot")
 	w.wantRefusal("erase", `{"chat":"+15555550111"}`, "US.111 and US.222")
 	w.wantCount("erase", `{"chat":"US.222"}`, 1)
+}
+
+func TestEachBusinessHasItsOwnAliasForANumber(t *testing.T) {
+	w := newWorld(t)
+	for _, inbox := range []string{"a", "b", "c"} {
+		w.configure(inbox, "meta", "bot")
+	}
+	w.add("a", "US.111", metaMessage("15555550111", "hello"), "bot")
+	w.add("b", "US.222", metaMessage("15555550111", "hello"), "bot")
+	w.add("c", "US.111", metaMessage("15555550133", "someone else"), "bot")
+	w.wantCount("skip", `{"chat":"+15555550111"}`, 2)
+	w.wantRows(Filter{Chat: "+15555550111", State: Words{"dead"}}, "1 bot dead", "2 bot dead")
 }
