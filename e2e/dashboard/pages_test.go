@@ -32,7 +32,10 @@ func TestFindOutWhyTheBotNeverRepliedAndPutItRight(t *testing.T) {
 		message("m1", chat, "Hi!"), message("m1", chat, "Hi!"), message("m2", chat, "A table for two?"), message("m3", chat, "Make it three."),
 		message("m4", "15555550122@s.whatsapp.net", "Where is my order?"))
 
-	b.run(chromedp.KeyEvent("/+1 (555) 555-0111\r"))
+	b.run(chromedp.KeyEvent("/"))
+	// Unlike a keyboard, chromedp types the character even when the page has taken the key.
+	b.until(`document.activeElement.name === "chat" && !(document.activeElement.value = "")`)
+	b.run(chromedp.KeyEvent("+1 (555) 555-0111\r"))
 	b.sees("A table for two?", "TypeError: table is undefined", "Show that event", "1 repeat absorbed")
 	b.until(`!document.body.textContent.includes("Where is my order?")`)
 	b.looksRight("chat")

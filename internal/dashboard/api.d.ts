@@ -31,7 +31,7 @@ interface Standing {
 	state: string;
 	attempts: number;
 	batch?: string;
-	why: { code: string; text: string; behind?: string };
+	why: { code: string; text: string; behind?: string; until?: string };
 	last_attempt?: Attempt;
 }
 

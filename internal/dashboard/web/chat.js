@@ -38,23 +38,24 @@ function entry(rows) {
 			h("a", { href: href("event", { id: event.id }) }, h("bdi", {}, event.type || event.id)),
 			event.repeats > 0 && ` · ${plural(event.repeats, "repeat")} absorbed`),
 		event.preview && h("p", { class: "message", dir: "auto" }, event.preview),
-		rows.map((row) => standing(event.id, row, row.state !== "delivered" && row.last_attempt?.answer))));
+		rows.map((row) => standing(event.id, row, row.state === "delivered" ? undefined : row.last_attempt))));
 }
 
 /**
  * Where an event is in one queue, why, and what can be done about it.
  * @param {string} id
  * @param {Standing} place
- * @param {string | false} [answer] what the app last said
+ * @param {Attempt} [failure] what the app last said
  */
-export function standing(id, place, answer) {
+export function standing(id, place, failure) {
 	const { state, upstream, why, batch } = place;
 	return h("div", { class: "standing" },
 		badge(state),
 		h("div", { class: "why" },
 			upstream && upstream !== "default" && h("strong", {}, `${upstream}: `), why.text,
-			why.behind && [" ", h("a", { href: href("event", { id: why.behind }) }, "Show that event")],
+			why.until && [", until ", time(why.until)],
+			why.behind && [" · ", h("a", { href: href("event", { id: why.behind }) }, "Show that event")],
 			batch && h("small", {}, ` (batch ${batch})`),
-			answer && h("samp", {}, answer)),
+			failure && h("samp", {}, [failure.status, failure.detail, failure.answer].filter(Boolean).join(" · "))),
 		eventButtons(id, place));
 }
