@@ -3,6 +3,8 @@ package webhookinbox
 import (
 	"context"
 	"net/http"
+	"reflect"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -19,7 +21,27 @@ func (u *Upstream) loadMatchers(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	return u.matchers.FromInterface(sets)
+	if err := u.matchers.FromInterface(sets); err != nil {
+		return err
+	}
+	silenceExpressions(u.matchers)
+	return nil
+}
+
+// silenceExpressions keeps Caddy's expression matchers from logging their errors, which can quote the body ("no such
+// key: …"). Caddy has no way to give a module another logger, so this sets the private field. If that is ever
+// renamed, TestAMatcherThatFailsIsAMatchAndQuotesNothing fails.
+func silenceExpressions(sets []caddyhttp.MatcherSet) {
+	for _, matcher := range slices.Concat(sets...) {
+		switch m := matcher.(type) {
+		case *caddyhttp.MatchNot:
+			silenceExpressions(m.MatcherSets)
+		case *caddyhttp.MatchExpression:
+			if log := reflect.ValueOf(m).Elem().FieldByName("log"); log.IsValid() && log.Type() == reflect.TypeFor[*zap.Logger]() {
+				*(**zap.Logger)(log.Addr().UnsafePointer()) = zap.NewNop()
+			}
+		}
+	}
 }
 
 // router decides which of an inbox's upstreams get an event.
