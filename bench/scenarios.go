@@ -23,6 +23,7 @@ var scenarios = []scenario{
 	{name: "retained", about: "a large store while the sweep runs, against an empty one", run: retained},
 	{name: "waiting", about: "a large backlog: memory, restart after kill -9, drain (Linux)", run: waiting},
 	{name: "operate", about: "a large store: status, searches, a compaction and a replay", run: operate},
+	{name: "settle", about: "many chats settling at once, against a tenth as many (Linux)", run: settling},
 	{name: "size", about: "file size against the bytes received", run: fileSize},
 	{name: "idle", about: "CPU of 200 idle inboxes (Linux)", run: idle},
 	{name: "200B", about: "small bodies", run: variant("200 B bodies", func(s *setup) { s.Size = 200 })},
