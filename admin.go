@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/ops"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store/bolt"
 )
 
 func init() {
@@ -64,7 +65,11 @@ func activeOperations() (*ops.Service, error) {
 		slices.Sort(inbox.Upstreams)
 		inboxes[queue.Inbox] = inbox
 	}
-	return &ops.Service{Store: operable, Location: shared.location, Inboxes: inboxes, Dispatchers: shared.engine, Monitor: processMonitor}, nil
+	service := &ops.Service{Store: operable, Location: shared.location, Inboxes: inboxes, Dispatchers: shared.engine, Monitor: processMonitor}
+	if _, isFile := operable.(*bolt.Store); isFile {
+		service.Copies = func() []string { return bolt.Replaced(shared.location) }
+	}
+	return service, nil
 }
 
 var (

@@ -155,6 +155,9 @@ func (s *session) printResult(c change, result ops.Result) {
 	if result.NotCompacted != "" {
 		s.say("The bytes are still on disk: %s", result.NotCompacted)
 	}
+	for _, path := range result.Copies {
+		s.say("A restore kept %s, which may hold them too: delete it.", path)
+	}
 	if result.Mentions > 0 {
 		s.say("The number is still in the body of %s of other chats, such as groups: list or erase those with --contains and its digits.",
 			ops.Count(result.Mentions, "event"))

@@ -97,7 +97,7 @@ the command could not be carried out, and 2 if it ran and the answer is no.`
 		{"Look:", []*cobra.Command{s.statusCommand(), s.listCommand(), s.tailCommand(), s.showCommand(), s.refusalsCommand()}},
 		{"Change:", append(s.changeCommands(), s.pauseCommand(), s.resumeCommand())},
 		{"Keep:", append([]*cobra.Command{
-			s.compactCommand(), s.backupCommand(), s.exportCommand(),
+			s.compactCommand(), s.backupCommand(), s.exportCommand(), s.restoreCommand(), s.checkCommand(),
 		}, extra...)},
 		{"Try:", []*cobra.Command{s.sendCommand(), s.verifyCommand()}},
 	} {

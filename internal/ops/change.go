@@ -169,6 +169,9 @@ func (r *run) finishErasing(ctx context.Context, chat chatQuery) {
 	if err := r.Store.Compact(context.WithoutCancel(ctx)); err != nil {
 		r.result.NotCompacted = err.Error()
 	}
+	if r.Copies != nil {
+		r.result.Copies = r.Copies()
+	}
 	if chat.digits == "" {
 		return
 	}

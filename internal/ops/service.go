@@ -19,7 +19,9 @@ import (
 type Service struct {
 	Store Store
 	// Location names the store to a person. It holds no secret.
-	Location    string
+	Location string
+	// Copies, if set, lists the earlier files that a restore has kept beside the store.
+	Copies      func() []string
 	Inboxes     map[string]Inbox
 	Dispatchers Dispatchers
 	Monitor     *monitor.Monitor

@@ -153,6 +153,8 @@ type Result struct {
 	Unwanted int `json:"unwanted,omitempty"`
 	// Mentions counts the events of other chats that still hold the number given to Erase.
 	Mentions int `json:"mentions,omitempty"`
+	// Copies are files beside the store that Erase doesn't reach.
+	Copies []string `json:"copies,omitempty"`
 	// NotCompacted says why erased bytes are still on disk, and what to do.
 	NotCompacted string `json:"not_compacted,omitempty"`
 }
