@@ -64,7 +64,7 @@ func (d *Dispatcher) serve(term store.Term) {
 	if lease != nil {
 		wanted = lease.Wanted()
 	}
-	caughtUp := caughtUp(term)
+	caughtUp := term.CaughtUp()
 	d.mu.Lock()
 	d.term, d.lease, d.recommitAt = term, lease, time.Time{}
 	if lease != nil {
@@ -169,13 +169,4 @@ func (d *Dispatcher) feed(events []store.Waiting) {
 	if flush && term != nil {
 		term.Flush()
 	}
-}
-
-func caughtUp(term store.Term) <-chan struct{} {
-	if t, ok := term.(interface{ CaughtUp() <-chan struct{} }); ok {
-		return t.CaughtUp()
-	}
-	done := make(chan struct{})
-	close(done)
-	return done
 }

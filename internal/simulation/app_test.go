@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/tidwall/gjson"
 )
 
 // mood is how the app behaves until the story changes it. In every mood it fails the bad events.
@@ -57,15 +58,29 @@ type connection struct {
 	secret string
 }
 
+// longestHangUp is how long after the ledger the process may hear that a call has ended.
+const longestHangUp = 100 * time.Microsecond
+
 var errGone = errors.New("the other end is gone")
 
 func (c connection) RoundTrip(r *http.Request) (*http.Response, error) {
-	defer r.Body.Close()
 	ctx, began, id := r.Context(), time.Now(), r.Header.Get("Webhook-Id")
-	random := rand.New(rand.NewPCG(c.seed^xxhash.Sum64String(id), uint64(began.UnixNano())))
+	var body []byte
+	if r.Body != nil {
+		defer r.Body.Close()
+		body, _ = io.ReadAll(r.Body)
+	}
+	ids, batch := []string{id}, ""
+	if r.Header.Get("Inbox-Batch-Size") != "" {
+		ids, batch = nil, id
+		for _, member := range gjson.GetBytes(body, "#.id").Array() {
+			ids = append(ids, member.Str)
+		}
+	}
+	random := rand.New(rand.NewPCG(c.seed^xxhash.Sum64String(ids[0]), uint64(began.UnixNano())))
 	upTo := func(d time.Duration) time.Duration { return 1 + time.Duration(random.Int64N(int64(d))) }
 	// No two calls end in the same instant.
-	defer time.Sleep(upTo(100 * time.Microsecond))
+	defer time.Sleep(upTo(longestHangUp))
 
 	c.mu.Lock()
 	mood, down := c.mood, began.Sub(c.crashedAt) < 3*time.Second
@@ -77,11 +92,19 @@ func (c connection) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	trace.GotConn(httptrace.GotConnInfo{})
 
-	call := c.book.callBegan(id)
+	if r.Method == http.MethodGet {
+		if mood == failing {
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: http.NoBody}, nil
+		}
+		c.book.foundReady()
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	}
+	call := c.book.callBegan(ids, batch)
 	if call == nil {
 		return nil, errGone
 	}
-	c.inspect(r, call.webhook)
+	c.inspect(r, body, call)
+	bad := slices.ContainsFunc(call.members, func(e *entry) bool { return e.bad })
 	took := upTo(20 * time.Millisecond)
 	switch mood {
 	case slow:
@@ -89,7 +112,7 @@ func (c connection) RoundTrip(r *http.Request) (*http.Response, error) {
 	case hanging:
 		took = time.Hour
 	}
-	resp, err := answer(mood, call.webhook, random), c.work(ctx, took, mood == fragile && call.bad)
+	resp, err := answer(mood, bad, call.receipt, random), c.work(ctx, took, mood == fragile && bad)
 	if !c.node.dead.Load() {
 		c.book.callEnded(call, resp.StatusCode, err)
 	}
@@ -117,7 +140,7 @@ func (a *app) work(ctx context.Context, took time.Duration, crashes bool) error 
 	return nil
 }
 
-func answer(m mood, w *webhook, random *rand.Rand) *http.Response {
+func answer(m mood, bad, receipt bool, random *rand.Rand) *http.Response {
 	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}
 	switch {
 	case m == rateLimited:
@@ -125,16 +148,23 @@ func answer(m mood, w *webhook, random *rand.Rand) *http.Response {
 		resp.Header.Set("Retry-After", []string{"", "20", "300"}[random.IntN(3)])
 	case m == failing:
 		resp.StatusCode = []int{500, 502, 503, 404, 401, 301}[random.IntN(6)]
-	case w.bad, m == noModel && !w.receipt, m == flaky && random.IntN(4) == 0:
+	case bad, m == noModel && !receipt, m == flaky && random.IntN(4) == 0:
 		resp.StatusCode = http.StatusInternalServerError
 	}
 	return resp
 }
 
 // inspect checks promise 5.
-func (c connection) inspect(r *http.Request, w *webhook) {
-	body, _ := io.ReadAll(r.Body)
-	if !bytes.Equal(body, w.body()) || r.URL.RequestURI() != w.uri() || r.Host != publicHost ||
+func (c connection) inspect(r *http.Request, body []byte, call *call) {
+	w, want := call.webhook, call.body()
+	if call.batch != "" {
+		var bodies [][]byte
+		for _, e := range call.members {
+			bodies = append(bodies, e.body())
+		}
+		want = slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]"))
+	}
+	if !bytes.Equal(body, want) || r.URL.RequestURI() != w.uri() || r.Host != publicHost ||
 		!slices.Equal(r.Header["X-Own"], []string{w.id, "second"}) {
 		c.book.breach("promise 5: %s came as %s%s with %v and %q", w.id, r.Host, r.URL.RequestURI(), r.Header, body)
 	}

@@ -33,6 +33,8 @@ type ledger struct {
 	configs []config
 	// lastMessage and lastSuccess are the starts of the latest delivered calls: of a message, and of any event.
 	lastMessage, lastSuccess time.Time
+	paused                   bool
+	pacing                   pacing
 }
 
 // tally counts what the stories have covered.
@@ -41,26 +43,50 @@ type tally map[string]int
 type entry struct {
 	*webhook
 	acceptedAt time.Time
-	// state is as committed. Taken is set from the app's 2xx until a process ends without committing it.
-	state event.State
-	taken bool
+	// state is as committed. TakenBy is set from the app's 2xx until a process ends without committing it.
+	state   event.State
+	takenBy *call
+	// life counts the times that an operator has taken the event out of the queue or put it back.
+	life int
+	// lastWord is the state of an outcome that was committed just as an operator took the event out.
+	lastWord event.State
 
 	failures, evidence int
 	failedAt           time.Time
 	mayDie             bool
+	standing
 }
 
+// discarded stands for the state of an event that is gone. No story has an ignored one.
+const discarded = event.Ignored
+
 type call struct {
+	// The entry is the first member.
 	*entry
+	members []*entry
+	lives   []int
+	// batch is the call's id, if it has that shape.
+	batch string
 	began time.Time
-	trial bool
+	// A trial, and a call that a reload has outdated, don't count as failures.
+	trial, outdated bool
+}
+
+// current returns the members that no operator has touched since the call began.
+func (c *call) current() (members []*entry) {
+	for i, e := range c.members {
+		if e.life == c.lives[i] {
+			members = append(members, e)
+		}
+	}
+	return members
 }
 
 func newLedger(t *testing.T, seed uint64) *ledger {
 	return &ledger{
 		t: t, seed: seed, began: time.Now(),
 		tally: tally{}, entries: map[string]*entry{}, bySeq: map[uint64]*entry{},
-		chats: map[string][]*entry{}, calls: map[*call]bool{},
+		chats: map[string][]*entry{}, calls: map[*call]bool{}, pacing: newPacing(),
 	}
 }
 
@@ -89,9 +115,12 @@ func (l *ledger) count(what string) {
 
 func (l *ledger) configured(c config) {
 	defer l.lock()()
-	l.write("config: %+v, parked %v", c.policy, c.parked)
+	l.write("config: %+v, ready %v, parked %v", c.policy, c.ready, c.parked)
 	if c.parked {
-		c.policy = l.config.policy // calls in flight are still judged by it
+		c.policy, c.secret = l.config.policy, l.config.secret // calls in flight are still judged by it
+	}
+	for call := range l.calls {
+		call.outdated = call.outdated || c.secret != l.config.secret
 	}
 	l.config, l.configs = c, append(l.configs, c)
 }
@@ -104,6 +133,7 @@ func (l *ledger) offer(w *webhook) (isNew bool) {
 		return false
 	}
 	e := &entry{webhook: w, acceptedAt: time.Now()}
+	l.joined(e)
 	l.entries[w.id], l.chats[w.chat] = e, append(l.chats[w.chat], e)
 	l.tally["events"]++
 	return true
@@ -125,45 +155,38 @@ func (l *ledger) numbered(id string, seq uint64) {
 	l.bySeq[seq] = l.entries[id]
 }
 
-func (l *ledger) callBegan(id string) *call {
+func (l *ledger) callBegan(ids []string, batch string) *call {
 	defer l.lock()()
-	l.write("call of %s begins", id)
+	l.write("call of %s begins %s", ids, batch)
 	l.tally["calls"]++
-	e := l.entries[id]
-	if e == nil {
-		l.breach("promise 1: the app got %s, which was never accepted", id)
-		return nil
+	c := &call{batch: batch, began: time.Now()}
+	for _, id := range ids {
+		e := l.entries[id]
+		if e == nil {
+			l.breach("promise 1: the app got %s, which was never accepted", id)
+			return nil
+		}
+		if e.takenBy != nil || e.state != event.Pending {
+			l.breach("promise 3: %s was sent again, though the app had taken it (%v) and it is %s", id, e.takenBy != nil, e.state)
+		}
+		c.members, c.lives = append(c.members, e), append(c.lives, e.life)
 	}
-	if e.taken || e.state != event.Pending {
-		l.breach("promise 3: %s was sent again, though the app had taken it (%v) and it is %s", id, e.taken, e.state)
+	c.entry = c.members[0]
+	if l.config.parked || l.paused || len(l.calls) >= l.config.policy.Concurrency {
+		l.breach("%s was sent beside %d other calls, under %+v, paused %v", ids, len(l.calls), l.config, l.paused)
 	}
-	if l.config.parked || len(l.calls) >= l.config.policy.Concurrency {
-		l.breach("%s was sent beside %d other calls, under %+v", id, len(l.calls), l.config)
-	}
-	c := &call{entry: e, began: time.Now()}
-	if e.chat != "" {
-		l.checkOrder(c)
-	}
-	l.calls[c] = true
-	return c
-}
-
-func (l *ledger) checkOrder(c *call) {
 	for other := range l.calls {
-		if other.chat == c.chat {
+		if other.entry == c.entry || c.chat != "" && other.chat == c.chat {
 			l.breach("promise 4: %s overlaps %s", c.id, other.id)
 		}
 	}
-	at := slices.IndexFunc(l.chats[c.chat], func(e *entry) bool { return e.state == event.Pending })
-	if at < 0 || l.chats[c.chat][at] == c.entry {
-		return
+	l.checkBatch(c)
+	if !l.pacing.changes {
+		l.checkOrder(c)
+		l.checkPace(c)
 	}
-	first := l.chats[c.chat][at]
-	c.trial = true
-	l.tally["trials"]++
-	if first.taken || l.config.policy.Strict || !l.outOfAttempts(first) {
-		l.breach("promise 4: %s overtook %s, which had failed %d times", c.id, first.id, first.failures)
-	}
+	l.calls[c] = true
+	return c
 }
 
 func (l *ledger) outOfAttempts(e *entry) bool {
@@ -179,17 +202,23 @@ func (l *ledger) callEnded(c *call, status int, err error) {
 	} else {
 		l.write("call of %s ends: %d", c.id, status)
 	}
+	l.paceAfter(c, status, err)
 	switch {
 	case status == http.StatusOK:
-		c.taken = true
+		for _, e := range c.current() {
+			e.takenBy = c
+		}
 		if c.began.After(l.lastSuccess) {
 			l.lastSuccess = c.began
 		}
 		if c.began.After(l.lastMessage) && !c.receipt {
 			l.lastMessage = c.began
 		}
-	case status != http.StatusTooManyRequests && !errors.Is(err, context.Canceled) && !c.trial:
-		l.failed(c.entry)
+	case status != http.StatusTooManyRequests && !errors.Is(err, context.Canceled) && !c.trial && !c.outdated:
+		for _, e := range c.current() {
+			l.failed(e)
+			e.mayDie = e.mayDie && len(c.current()) == 1
+		}
 	}
 }
 
@@ -204,7 +233,9 @@ func (l *ledger) failed(e *entry) {
 		e.evidence++
 	}
 	e.failures, e.failedAt = e.failures+1, time.Now()
-	e.mayDie = evidence && e.evidence >= 2 && e.failures >= l.config.policy.Attempts && !l.config.policy.Strict
+	// Where the order is not checked, trials can't be told from other calls, and nor can evidence be worked out.
+	proven := evidence && e.evidence >= 2 || l.pacing.changes && e.failures > 2
+	e.mayDie = proven && e.failures >= l.config.policy.Attempts && !l.config.policy.Strict
 }
 
 func (l *ledger) committed(outcome store.Outcome) {
@@ -215,9 +246,15 @@ func (l *ledger) committed(outcome store.Outcome) {
 		return
 	}
 	id := e.id
+	if e.state != event.Pending {
+		e.lastWord = outcome.State
+		return
+	}
 	e.state = outcome.State
 	switch {
-	case e.state == event.Delivered && !e.taken:
+	case e.state == event.Pending && outcome.Attempt == nil:
+		l.claimed(e)
+	case e.state == event.Delivered && e.takenBy == nil:
 		l.breach("promise 2: %s is marked delivered, but the app never took it", id)
 	case e.state == event.Dead && outcome.Attempt == nil:
 		l.write("%s is too old", id)
@@ -241,18 +278,18 @@ func (l *ledger) committed(outcome store.Outcome) {
 func (l *ledger) processEnded(how string, clean bool) {
 	defer l.lock()()
 	l.write("%s", how)
+	l.pacing.restart()
+	for _, e := range l.entries {
+		if e.takenBy != nil && e.state == event.Pending {
+			l.calls[e.takenBy], e.takenBy = true, nil
+			l.tally["resends"]++
+		}
+	}
 	inDoubt := map[string]int{}
 	for c := range l.calls {
 		inDoubt[c.chat]++
 	}
 	clear(l.calls)
-	for _, e := range l.entries {
-		if e.taken && e.state == event.Pending {
-			e.taken = false
-			inDoubt[e.chat]++
-			l.tally["resends"]++
-		}
-	}
 	for chat, n := range inDoubt {
 		if clean || n > 1 && chat != "" {
 			l.breach("promise 3: a %s left %d calls of chat %q to be repeated", how, n, chat)
@@ -268,7 +305,9 @@ func (l *ledger) stateOf(w *webhook) event.State {
 func (l *ledger) counts() (counts [event.States]int) {
 	defer l.lock()()
 	for _, e := range l.entries {
-		counts[e.state]++
+		if e.state != discarded {
+			counts[e.state]++
+		}
 	}
 	return counts
 }

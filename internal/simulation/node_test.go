@@ -31,6 +31,7 @@ var queue = event.Queue{Inbox: "whasp", Upstream: "default"}
 type config struct {
 	policy schedule.Policy
 	secret string
+	ready  bool
 	// parked leaves the upstream out of the config.
 	parked bool
 }
@@ -47,12 +48,14 @@ type node struct {
 	app    *app
 	inbox  *intake.Inbox
 	engine *engine.Engine
+	store  store.Operable
+	term   atomic.Pointer[store.Term]
 	// dead is set by a crash. Nothing that the node does from then on reaches the world.
 	dead atomic.Bool
 }
 
 func startNode(t *testing.T, st store.Store, book *ledger, app *app) *node {
-	n := &node{T: t, book: book, app: app}
+	n := &node{T: t, book: book, app: app, store: st.(store.Operable)}
 	sender, err := provider.New(provider.Config{Options: provider.Options{Name: "whasp"}, Secrets: []string{providerSecret}})
 	if err != nil {
 		t.Fatal(err)
@@ -75,10 +78,14 @@ func (n *node) configure(c config) {
 	}
 	queues := map[event.Queue]*delivery.Config{}
 	if !c.parked {
-		queues[queue] = &delivery.Config{Policy: c.policy, Fingerprint: c.secret, Caller: &forward.Upstream{
+		app := &forward.Upstream{
 			Address: forward.Address{HostPort: "app.test:3000"}, Transport: connection{n.app, n, c.secret},
 			Signer: signer, Timeout: 5 * time.Minute,
-		}}
+		}
+		queues[queue] = &delivery.Config{Policy: c.policy, Fingerprint: c.secret, Caller: app}
+		if c.ready {
+			queues[queue].Ready = func(ctx context.Context) error { return app.Ready(ctx, "/ready") }
+		}
 	}
 	n.engine.Configure(engine.Config{Queues: queues, Retention: map[string]store.Retention{queue.Inbox: engine.DefaultRetention}})
 	synctest.Wait()
@@ -102,6 +109,9 @@ type watchedStore struct {
 
 func (s watchedStore) Lead(ctx context.Context, q event.Queue, feed func([]store.Waiting)) (store.Term, error) {
 	term, err := s.Store.Lead(ctx, q, feed)
+	if err == nil {
+		s.node.term.Store(&term)
+	}
 	return watchedTerm{term, s.node}, err
 }
 
@@ -119,9 +129,15 @@ type watchedTerm struct {
 }
 
 func (t watchedTerm) Record(outcome store.Outcome, done func(error)) {
-	t.Term.Record(outcome, func(err error) {
+	t.RecordAll([]store.Outcome{outcome}, done)
+}
+
+func (t watchedTerm) RecordAll(outcomes []store.Outcome, done func(error)) {
+	t.Term.RecordAll(outcomes, func(err error) {
 		if node := t.node; err == nil && !node.dead.Load() {
-			node.book.committed(outcome)
+			for _, outcome := range outcomes {
+				node.book.committed(outcome)
+			}
 		}
 		done(err)
 	})
@@ -143,7 +159,7 @@ type memoryDisk struct {
 	faults memstore.Faults
 }
 
-func newMemoryDisk() disk               { return &memoryDisk{store: &memstore.Store{}} }
+func newMemoryDisk() disk               { return &memoryDisk{store: &memstore.Store{FeedStep: 5}} }
 func (d *memoryDisk) open() store.Store { return d.store }
 func (d *memoryDisk) cutPower()         { *d = memoryDisk{store: d.store.Snapshot()} }
 func (d *memoryDisk) heal()             { d.set(memstore.Faults{}) }

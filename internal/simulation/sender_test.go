@@ -41,6 +41,8 @@ func library(secret string) *standardwebhooks.Webhook {
 type webhook struct {
 	id, chat     string
 	receipt, bad bool
+	// written is the event's own time, in Unix seconds.
+	written int64
 }
 
 func (w *webhook) uri() string { return "/hook/a%2Fb?z=1&id=" + w.id }
@@ -51,7 +53,8 @@ func (w *webhook) body() []byte {
 	if w.receipt {
 		kind = "message.sent"
 	}
-	return fmt.Appendf(nil, `{ "type":%q,  "data":{"chat":%q,"text":"\u00e3\/ %s"}}`+"\n", kind, w.chat, w.id)
+	return fmt.Appendf(nil, `{ "type":%q,  "id":%q, "created_at":%d, "data":{"chat":%q,"text":"\u00e3\/"}}`+"\n",
+		kind, w.id, w.written, w.chat)
 }
 
 func (w *webhook) request(secret string, body []byte, at time.Time) *http.Request {
@@ -69,7 +72,10 @@ func (w *webhook) request(secret string, body []byte, at time.Time) *http.Reques
 }
 
 func (s *simulation) newWebhook(chat string, bad bool) *webhook {
-	return &webhook{id: fmt.Sprintf("ev%08x", s.random.Uint32()), chat: chat, bad: bad, receipt: s.random.IntN(4) == 0}
+	return &webhook{
+		id: fmt.Sprintf("ev%08x", s.random.Uint32()), chat: chat, bad: bad, receipt: s.random.IntN(4) == 0,
+		written: time.Now().Unix() - s.random.Int64N(5),
+	}
 }
 
 func (s *simulation) serve(r *http.Request) int {

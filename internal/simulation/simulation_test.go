@@ -41,7 +41,9 @@ func TestPromises(t *testing.T) {
 		})
 	}
 	t.Log(total)
-	for _, what := range []string{"deaths", "trials", "resends", "crashes", "forgeries", "repeats", "refusals"} {
+	for _, what := range []string{
+		"deaths", "trials", "resends", "crashes", "forgeries", "repeats", "refusals", "batches", "splits", "sorted", "changes", "changes in a call",
+	} {
 		if total[what] == 0 && last-first >= 19 && !t.Failed() {
 			t.Errorf("the stories had no %s, and so prove little", what)
 		}
@@ -69,6 +71,8 @@ type simulation struct {
 	disk   disk
 	node   *node
 	config config
+	// options are the story's settle, batch, rate, gap and ready, which most stories keep through their reloads.
+	options config
 
 	chats int
 	// badShare of the events are ones that the app always fails.
@@ -89,6 +93,9 @@ func simulate(t *testing.T, seed uint64) (book *ledger) {
 			s.disk = newBoltDisk(t)
 		}
 		s.chats, s.badShare = pick(s, 1, 2, 5, 40), pick(s, 0, 0.02, 0.2)
+		if kind := seed % 7; kind > 1 {
+			s.options, book.pacing.changes = s.randomOptions(), kind == 6
+		}
 		s.config = s.randomConfig()
 		s.start()
 		defer func() { s.node.stop(0) }()
@@ -119,10 +126,12 @@ func (s *simulation) pause() time.Duration {
 }
 
 func (s *simulation) step() {
-	switch n := s.random.IntN(100); {
+	switch n := s.random.IntN(112); {
 	case n < 45:
+		chat := s.randomChat()
 		for range pick(s, 1, 1, 1, 8) {
-			s.post(s.newWebhook(s.randomChat(), s.random.Float64() < s.badShare), 1)
+			chat = pick(s, chat, s.randomChat())
+			s.post(s.newWebhook(chat, s.random.Float64() < s.badShare), 1)
 		}
 	case n < 53 && len(s.sent) > 0:
 		s.book.count("repeats")
@@ -142,6 +151,8 @@ func (s *simulation) step() {
 		s.crash()
 	case n < 93:
 		s.restart(pick(s, 0, time.Second, 10*time.Minute))
+	case n >= 100:
+		s.operate()
 	default:
 		s.book.note("store: %s", s.disk.misbehave(s.random))
 	}
@@ -154,8 +165,25 @@ func (s *simulation) randomChat() string {
 	return fmt.Sprint("chat", s.random.IntN(s.chats))
 }
 
+func (s *simulation) randomOptions() (c config) {
+	c.policy.Settle, c.policy.Batch = pick(s, 0, 2*time.Second), pick(s, 0, 3, 50)
+	c.policy.Rate, c.policy.RatePer = pick(s, 0, 0, 10), 5*time.Second
+	c.policy.Gap, c.ready = pick(s, 0, 0, 500*time.Millisecond), pick(s, false, false, true)
+	return c
+}
+
+func (s *simulation) usualConfig() config {
+	c, usual := s.options, defaults.policy
+	c.policy.Concurrency, c.policy.Attempts, c.secret = usual.Concurrency, usual.Attempts, defaults.secret
+	c.policy.BackoffFirst, c.policy.BackoffLongest = usual.BackoffFirst, usual.BackoffLongest
+	return c
+}
+
 func (s *simulation) randomConfig() config {
-	c := defaults
+	if s.book.pacing.changes {
+		s.options = s.randomOptions()
+	}
+	c := s.usualConfig()
 	c.policy.Concurrency, c.policy.Attempts = pick(s, 64, 64, 4, 1), pick(s, 6, 6, 2)
 	c.policy.Strict, c.parked = s.random.IntN(8) == 0, s.random.IntN(12) == 0
 	c.secret = pick(s, appSecrets...)
@@ -192,7 +220,8 @@ func (s *simulation) restart(grace time.Duration) {
 func (s *simulation) calmDown() {
 	s.disk.heal()
 	s.app.become(well)
-	s.config = defaults
+	s.setPaused(false)
+	s.config = s.usualConfig()
 	s.node.configure(s.config)
 	s.sleep(2 * time.Second)
 	s.payDebts()
@@ -205,7 +234,11 @@ func (s *simulation) calmDown() {
 		fresh := s.newWebhook(fmt.Sprint("new", len(s.sent)), false)
 		fresh.receipt = false
 		s.post(fresh, 1)
-		if s.sleep(2 * time.Second); s.book.stateOf(fresh) != event.Delivered {
+		patience := 2*time.Second + s.config.policy.Settle
+		if s.config.policy.Rate > 0 || s.config.ready {
+			patience += 2 * time.Second
+		}
+		if s.sleep(patience); s.book.stateOf(fresh) != event.Delivered {
 			s.book.breach("promise 4: failing chats held up %s", fresh.id)
 		}
 	}
