@@ -228,3 +228,15 @@ func TestTheReplyToABatchGoesToItsLastMessage(t *testing.T) {
 		}
 	})
 }
+
+func TestAFailingReceiptStaysAheadOfItsTrialAcrossACrash(t *testing.T) {
+	run(t, always(status(500)), func(w *world) {
+		w.set(func(p *schedule.Policy) { p.Attempts = 1 })
+		w.together(receipt, good)
+		w.sleep(time.Second)
+		w.become(always(status(200)))
+		w.crashAndRestart()
+		w.sleep(time.Minute)
+		w.wantSent("[1] [2] [1] [2]")
+	})
+}

@@ -120,7 +120,7 @@ func (s *Scheduler) restoreClaims() {
 		}
 		var claimed []item
 		for it := range l.items.all {
-			if t := s.troubles.entries[it.seq]; t != nil && (t.Batch != 0 || t.Alone) && len(claimed) < MostSorted {
+			if t := s.troubles.entries[it.seq]; t != nil && t.hadTurn() && len(claimed) < MostSorted {
 				claimed = append(claimed, it)
 			}
 		}
@@ -136,6 +136,8 @@ func (s *Scheduler) restoreClaims() {
 		s.requeue(l)
 	}
 }
+
+func (t *trouble) hadTurn() bool { return t.Batch != 0 || t.Alone || !t.FailingSince.IsZero() }
 
 // precedence puts a failing event before its trials, and keeps a batch's members together.
 func (s *Scheduler) precedence(it item) int {

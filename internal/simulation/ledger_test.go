@@ -149,7 +149,7 @@ func (l *ledger) withdraw(w *webhook) {
 	l.tally["refusals"]++
 }
 
-// numbered comes before any outcome of the event, since a call takes time.
+// numbered comes before the outcome of any call, since a call takes time.
 func (l *ledger) numbered(id string, seq uint64) {
 	defer l.lock()()
 	l.bySeq[seq] = l.entries[id]
@@ -241,7 +241,9 @@ func (l *ledger) failed(e *entry) {
 func (l *ledger) committed(outcome store.Outcome) {
 	defer l.lock()()
 	e := l.bySeq[outcome.Seq]
-	if e == nil {
+	if e == nil && outcome.State == event.Pending && outcome.Attempt == nil {
+		return // a claim can be committed before Append has returned
+	} else if e == nil {
 		l.breach("promise 1: the store holds event %d, which was never accepted", outcome.Seq)
 		return
 	}
