@@ -101,6 +101,11 @@ func (l *ledger) changing(seq uint64, action store.Action) {
 	case store.Replay:
 		*e = entry{webhook: e.webhook, acceptedAt: time.Now(), life: e.life + 1, state: e.state, standing: standing{replayed: true}}
 		l.joined(e)
+		for _, other := range l.chats[e.chat] {
+			if other.receipt && l.config.policy.Settle == 0 {
+				other.place = 0 // nothing in the store marks it as having had its turn
+			}
+		}
 		e.state = event.Pending
 	case store.Skip:
 		e.state, e.life, e.lastWord = event.Dead, e.life+1, event.Pending

@@ -73,8 +73,6 @@ func (l *ledger) mustPrecede(a, b *entry, arrivedFirst bool) bool {
 	switch policy := l.config.policy; {
 	case policy.Settle == 0 && policy.Batch == 0:
 		return arrivedFirst
-	case policy.Settle == 0 && a.receipt && !arrivedFirst:
-		return false // without settle, a receipt has no place to keep against a replay
 	case a.place != 0:
 		return b.place == 0 || a.place < b.place
 	case b.place != 0 || b.outOfTurn || a.outOfTurn || a.replayed || a.receipt && !b.receipt && policy.Batch > 0:
