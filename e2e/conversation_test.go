@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"slices"
@@ -113,5 +114,28 @@ func TestNothingIsSentUntilTheAppIsReady(t *testing.T) {
 	}
 	if want := []string{"GET /healthz?deep=1", "GET /healthz?deep=1", "POST /hook", "POST /hook"}; !slices.Equal(got, want) {
 		t.Errorf("the app got %q, want %q", got, want)
+	}
+}
+
+func TestOptionsThatCannotWorkFailTheLoad(t *testing.T) {
+	t.Parallel()
+	s := prepare(t, conversing(""))
+	publicKey := inbox{secret: "whpk_" + base64.StdEncoding.EncodeToString(make([]byte, 32)), upstreamOptions: "batch"}
+	for config, fix := range map[string]string{
+		strings.Replace(conversing("batch"), "provider standard", "provider twilio", 1): "sends forms",
+		publicKey.site():                     "public-key",
+		conversing("batch 0"):                "above 0",
+		conversing("batch 1001"):             "1 to 1000",
+		conversing("settle 2"):               "with a lower-case unit",
+		conversing("gap 2d"):                 "up to 24h",
+		conversing("settle 1m\nmax_age 30s"): "make max_age longer",
+		conversing("rate 60"):                "rate <calls> <duration",
+		conversing("rate 1m 60"):             "rate <calls> <duration",
+		conversing("ready healthz"):          "like /healthz",
+		conversing("ready http://app/ok"):    "like /healthz",
+	} {
+		if err := s.caddy.Validate(config); err == nil || !strings.Contains(err.Error(), fix) {
+			t.Errorf("want %q in: %v", fix, err)
+		}
 	}
 }

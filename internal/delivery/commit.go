@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -70,6 +71,24 @@ func (d *Dispatcher) commitLater(now time.Time, c *commit) {
 		d.recommitAt = now.Add(storeRetry)
 	}
 	d.uncommitted = append(d.uncommitted, c)
+}
+
+// dueAgain returns the outcomes whose commit is to be repeated now. It leaves out events that have left meanwhile,
+// since the store would apply their outcome to a replay. It needs mu.
+func (d *Dispatcher) dueAgain(now time.Time) (again []*commit) {
+	if now.Before(d.recommitAt) {
+		return nil
+	}
+	for _, c := range d.uncommitted {
+		if seqs := slices.DeleteFunc(append([]uint64{c.outcome.Seq}, c.more...), c.Left); len(seqs) > 0 {
+			c.outcome.Seq, c.more = seqs[0], seqs[1:]
+			again = append(again, c)
+		} else {
+			d.release(c.Job)
+		}
+	}
+	d.uncommitted = nil
+	return again
 }
 
 // commitClaims has the store note that events are about to be sent, and waits until it has.

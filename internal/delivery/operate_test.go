@@ -241,3 +241,21 @@ func TestACallFromBeforeAFixIsRepeatedAtOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOutcomeThatWaitedIsNotAppliedToAReplay(t *testing.T) {
+	run(t, always(status(200)), func(w *world) {
+		w.store.Break(memstore.Faults{Record: errDisk})
+		seq := w.send("a", good)
+		w.sleep(1500 * time.Millisecond)
+		w.pause(true)
+		w.store.Break(memstore.Faults{})
+		w.change(store.Skip, seq)
+		w.change(store.Replay, seq)
+		w.sleep(time.Minute)
+		w.wantState(seq, event.Pending)
+		w.pause(false)
+		w.sleep(time.Second)
+		w.wantSent("[1] [1]")
+		w.wantState(seq, event.Delivered)
+	})
+}

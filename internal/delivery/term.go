@@ -79,10 +79,7 @@ func (d *Dispatcher) serve(term store.Term) {
 			d.mu.Unlock()
 			return
 		}
-		var again []*commit
-		if !now.Before(d.recommitAt) {
-			again, d.uncommitted = d.uncommitted, nil
-		}
+		again := d.dueAgain(now)
 		d.alarmAt = time.Time{}
 		d.dispatch(now)
 		d.mu.Unlock()

@@ -31,6 +31,9 @@ func (s *Scheduler) Remove(seq uint64, key event.Lane) {
 // Stands reports whether all of a job's events are still in the queue.
 func (j Job) Stands() bool { return j.lane.talk == nil || len(j.lane.talk.left) == 0 }
 
+// Left reports whether an operator has taken one of a job's events out of the queue since the job began.
+func (j Job) Left(seq uint64) bool { return !j.Stands() && slices.Contains(j.lane.talk.left, seq) }
+
 // remaining returns the events that a result counts for, or 0 if they have all left.
 func (j Job) remaining(result Result) (first uint64, more []uint64) {
 	first = j.Seq
@@ -42,9 +45,7 @@ func (j Job) remaining(result Result) (first uint64, more []uint64) {
 	if j.Stands() {
 		return first, more
 	}
-	rest := slices.DeleteFunc(append([]uint64{first}, more...), func(seq uint64) bool {
-		return slices.Contains(j.lane.talk.left, seq)
-	})
+	rest := slices.DeleteFunc(append([]uint64{first}, more...), j.Left)
 	if len(rest) == 0 {
 		return 0, nil
 	}
