@@ -144,11 +144,11 @@ func (t *table) remark(text string) { t.row("    " + text) }
 func (t *table) flush() {
 	var text strings.Builder
 	for _, cells := range t.rows {
-		line := ""
+		var line strings.Builder
 		for i, cell := range cells[:len(cells)-1] {
-			line += fmt.Sprintf("%-*s  ", t.widths[i], cell)
+			fmt.Fprintf(&line, "%-*s  ", t.widths[i], cell)
 		}
-		text.WriteString(strings.TrimRight(line+cells[len(cells)-1], " ") + "\n")
+		text.WriteString(strings.TrimRight(line.String()+cells[len(cells)-1], " ") + "\n")
 	}
 	fmt.Fprint(t.out, text.String())
 	t.rows = nil
