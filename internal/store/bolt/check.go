@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -90,7 +91,7 @@ func check(f *os.File, size int64, out *salvager) (Report, error) {
 	if c.survey, err = newSurvey(newImage(f, size, c.report.problem)); err != nil {
 		return Report{}, fmt.Errorf("%s: %w", f.Name(), err)
 	}
-	c.report.ID = c.id
+	c.report.ID, c.recorded = c.id, c.lastSeq
 	for _, seq := range slices.Sorted(maps.Keys(c.events)) {
 		if ev, ok := c.checkEvent(seq); ok && out != nil {
 			if err := out.add(ev); err != nil {
@@ -121,6 +122,8 @@ type checker struct {
 	report Report
 	counts map[uint32][event.States]int
 	lost   map[uint64]bool
+	// recorded is the last seq as the file has it, or 0 if that is lost.
+	recorded uint64
 }
 
 // recovered is an event with the entries that it is to have.
@@ -152,6 +155,13 @@ func (c *checker) checkEvent(seq uint64) (out recovered, ok bool) {
 	if found.record.size == 0 && len(found.entries) == 0 {
 		// Chunks or a count that belong to nothing.
 		return out, false
+	}
+	if last := c.recorded; last != 0 && seq > last {
+		c.problem("event %d comes after the store's last, %d", seq, last)
+		// Checksums cover only the low half of a number.
+		if seq-last > math.MaxInt32 {
+			return out, false
+		}
 	}
 	ev, err := c.readEvent(seq)
 	if err != nil {

@@ -62,8 +62,9 @@ func TestModel(t *testing.T) {
 			m.lead()
 			rt.Repeat(map[string]func(*rapid.T){
 				"": m.check, "append": m.append, "append again": m.append, "record": m.record, "sweep": m.sweep,
-				"wait":   func(rt *rapid.T) { time.Sleep(time.Duration(rapid.IntRange(1, 6).Draw(rt, "hours")) * time.Hour) },
-				"reopen": func(*rapid.T) { m.Reopen(); m.lead() },
+				"wait":    func(rt *rapid.T) { time.Sleep(time.Duration(rapid.IntRange(1, 6).Draw(rt, "hours")) * time.Hour) },
+				"reopen":  func(*rapid.T) { m.Reopen(); m.lead() },
+				"compact": func(*rapid.T) { m.compact() },
 			})
 		})
 	})

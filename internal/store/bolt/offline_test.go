@@ -89,6 +89,10 @@ func TestCheckRefuses(t *testing.T) {
 	if _, err := Check(r.path); err == nil || !strings.Contains(err.Error(), "newer format") {
 		t.Errorf("a newer format: %v", err)
 	}
+	r.edit(func(v *view) error { return v.tx.DeleteBucket(layout[metaBucket].name) })
+	if _, err := Check(r.path); !errors.Is(err, errForeign) {
+		t.Errorf("another program's file: %v", err)
+	}
 }
 
 // specimen is a closed store with something of every kind. Its first event has been discarded.
@@ -126,7 +130,8 @@ func (s specimen) salvage(t storetest.T, dir string, contents []byte) (Report, *
 		t.Fatal("the damaged file was changed")
 	}
 	if err != nil {
-		if !strings.Contains(err.Error(), "nothing in") {
+		// Noise can turn the format's number into a higher one.
+		if !strings.Contains(err.Error(), "nothing in") && !strings.Contains(err.Error(), "newer format") {
 			t.Fatal(err)
 		}
 		return report, nil

@@ -52,11 +52,7 @@ type salvager struct {
 }
 
 func (s *salvager) update(change func(*txn) error) error {
-	return s.store.do(func(w *writer) error {
-		// The keys come at the end. Until then the writer has none to flush.
-		defer func() { w.keys.watermark = w.lastSeq }()
-		return w.update(change)
-	})
+	return s.store.do(func(w *writer) error { return w.update(change) })
 }
 
 func (s *salvager) add(ev recovered) error {

@@ -54,16 +54,9 @@ func newSurvey(m *image) (*survey, error) {
 		root := walker{image: m, name: "the list of buckets", visit: func(e element) { buckets[string(e.key)] = e }}
 		root.walk(m.root, 0)
 	}
-	// One name may be damaged.
-	has := func(id bucketID) bool { return buckets[string(layout[id].name)].key != nil }
-	if !m.broken && !has(metaBucket) && !has(generationsBucket) {
-		return nil, errForeign
-	}
-	for id := range bucketCount {
+	looksForeign := !m.broken && buckets[string(layout[metaBucket].name)].key == nil
+	for id := bucketID(0); id < bucketCount && (looksForeign || len(buckets) > 0); id++ {
 		name := string(layout[id].name)
-		if len(buckets) == 0 {
-			break
-		}
 		sequence := m.walkBucket("the "+name+" bucket", buckets[name], func(e element) {
 			if !s.note(id, e) {
 				m.lose("a value at byte %d, in the %s bucket, is damaged", e.offset, name)
@@ -81,6 +74,9 @@ func newSurvey(m *image) (*survey, error) {
 	}
 	if m.broken {
 		m.walkStrays(s.noteStray)
+	}
+	if looksForeign && len(s.events) == 0 {
+		return nil, errForeign
 	}
 	return s, nil
 }
