@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -124,11 +125,11 @@ func TestMaxAgeSetsAsideAMessageButNotAPayment(t *testing.T) {
 }
 
 // askReady turns on a look that takes a moment, and says what the function said when it began. It counts the looks.
-func (w *world) askReady(ready func() bool) (looks *int) {
-	looks = new(int)
+func (w *world) askReady(ready func() bool) (looks *atomic.Int64) {
+	looks = new(atomic.Int64)
 	w.reload(func(c *delivery.Config) {
 		c.Ready = func(context.Context) error {
-			*looks++
+			looks.Add(1)
 			defer time.Sleep(latency)
 			if !ready() {
 				return errors.New("starting up")
@@ -166,10 +167,10 @@ func TestReadinessIsAskedAfterAStartOrAFailureAndOnlyWhenNeeded(t *testing.T) {
 	for _, failure := range []response{status(500), status(502), refused, ending(delivery.TimedOut, 0)} {
 		run(t, always(status(200)), func(w *world) {
 			looks := w.askReady(func() bool { return true })
-			wantLooks := func(after time.Duration, want int) {
+			wantLooks := func(after time.Duration, want int64) {
 				w.Helper()
-				if w.sleep(after); *looks != want {
-					w.Fatalf("%d looks; want %d", *looks, want)
+				if w.sleep(after); looks.Load() != want {
+					w.Fatalf("%d looks; want %d", looks.Load(), want)
 				}
 			}
 			wantLooks(time.Hour, 0)
@@ -195,8 +196,8 @@ func TestAnAppThatIsNeverReadyIsAnOutageThatKillsNothing(t *testing.T) {
 		w.sleep(time.Hour)
 		w.wantSent("")
 		w.wantReason(seq, schedule.NotReady)
-		if s := w.Status(); w.Healthy() || s.OutageSince.IsZero() || s.LastError != "starting up" || *looks > 3600 {
-			w.Errorf("after %d looks: healthy %v, %+v", *looks, w.Healthy(), s)
+		if s := w.Status(); w.Healthy() || s.OutageSince.IsZero() || s.LastError != "starting up" || looks.Load() > 3600 {
+			w.Errorf("after %d looks: healthy %v, %+v", looks.Load(), w.Healthy(), s)
 		}
 		w.wantLogged("", 1)
 		w.reload(func(c *delivery.Config) { c.Ready = nil })
@@ -215,8 +216,8 @@ func TestAFailureDuringALookOutdatesIt(t *testing.T) {
 		w.sleep(2*time.Second + latency/2)
 		third := w.send("c", good)
 		w.sleep(latency)
-		if w.wantCalls(third, 0); *looks != 3 {
-			w.Errorf("%d looks", *looks)
+		if w.wantCalls(third, 0); looks.Load() != 3 {
+			w.Errorf("%d looks", looks.Load())
 		}
 	})
 }
