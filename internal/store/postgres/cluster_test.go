@@ -150,7 +150,8 @@ func TestOutcomesAreFenced(t *testing.T) {
 	a, b := node(t, shared.DSN(database), neverPolling), node(t, shared.DSN(database), neverPolling)
 	seq, old := a.Add(storetest.NewArrival("a")), a.Lead(storetest.Queue)
 	old.Want(seq)
-	a.Must(shared.Exec(database, "UPDATE webhook_inbox.nodes SET expires = now()"))
+	shared.Await(t, database, "SELECT count(*) = 2 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'")
+	a.Must(shared.Exec(database, "DELETE FROM webhook_inbox.nodes"))
 	b.Lead(storetest.Queue).Want(seq)
 	if old.Try(store.Outcome{Seq: seq, State: event.Delivered}) == nil {
 		t.Error("the old leader's outcome was accepted")
