@@ -65,12 +65,11 @@ func (s *Store) runSession(onAvailable func()) error {
 	if err != nil {
 		return err
 	}
-	defer sess.pool.Close()
-	defer sess.end()
+	defer sess.close()
 	if err := sess.use(sess.ctx, openTimeout, s.prepare); err != nil {
 		return err
 	}
-	s.tasks.Go(func() { s.stayListening(sess) })
+	sess.listening.Go(func() { s.stayListening(sess) })
 
 	ticker := time.NewTicker(s.beatInterval())
 	defer ticker.Stop()
@@ -183,7 +182,10 @@ func (s *Store) listen(sess *session) {
 	if err != nil {
 		return
 	}
-	defer conn.Close(sess.ctx)
+	defer func() {
+		conn.Close(sess.wires)
+		<-conn.PgConn().CleanupDone()
+	}()
 	for sess.ctx.Err() == nil {
 		ctx, cancel := context.WithTimeout(sess.ctx, listenCheck)
 		_, err := conn.Exec(ctx, "LISTEN webhook_inbox_"+strconv.FormatInt(s.node, 10))

@@ -1,10 +1,13 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,7 +24,9 @@ const (
 	callTimeout = 3 * time.Second
 	// slowestTransfer, in bytes a second, extends that for a call that moves more.
 	slowestTransfer = 4 << 20
-	poolSize        = 10
+	// partingTimeout replaces the 15 s for which the driver would wait for a silent server.
+	partingTimeout = 500 * time.Millisecond
+	poolSize       = 10
 )
 
 const (
@@ -34,6 +39,19 @@ type session struct {
 	ctx  context.Context
 	end  context.CancelFunc
 	pool *pgxpool.Pool
+	// wires ends a little after ctx, and closes the connections that are left.
+	wires     context.Context
+	cutWires  context.CancelFunc
+	listening sync.WaitGroup
+}
+
+// close lets connections part in order, for a while: PgBouncer 1.18 exits if a request to cancel is cut short.
+func (sess *session) close() {
+	sess.end()
+	defer sess.cutWires()
+	defer time.AfterFunc(partingTimeout, sess.cutWires).Stop()
+	sess.pool.Close()
+	sess.listening.Wait()
 }
 
 func (s *Store) newSession() (*session, error) {
@@ -43,6 +61,7 @@ func (s *Store) newSession() (*session, error) {
 	}
 	sess := &session{}
 	sess.ctx, sess.end = context.WithCancel(s.ctx)
+	sess.wires, sess.cutWires = context.WithCancel(context.Background())
 	config.MaxConns = poolSize
 	config.BeforeConnect = func(_ context.Context, config *pgx.ConnConfig) error {
 		*config = *sess.connConfig(s.dsn.Load())
@@ -52,27 +71,28 @@ func (s *Store) newSession() (*session, error) {
 	}
 	if sess.pool, err = pgxpool.NewWithConfig(sess.ctx, config); err != nil {
 		sess.end()
+		sess.cutWires()
 		return nil, err
 	}
 	return sess, nil
 }
 
-// connConfig ties connections to the session. Left to itself, the driver waits 15 s for a silent server to part.
+// connConfig ties connections to the session.
 func (sess *session) connConfig(dsn *DSN) *pgx.ConnConfig {
 	config := dsn.config.Copy()
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if err := sess.ctx.Err(); err != nil {
+		if err := sess.wires.Err(); err != nil {
 			return nil, err
 		}
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(sess.ctx, cancel)()
+		defer context.AfterFunc(sess.wires, cancel)()
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &sessionConn{conn, context.AfterFunc(sess.ctx, func() { conn.Close() })}, nil
+		return &sessionConn{conn, context.AfterFunc(sess.wires, func() { conn.Close() })}, nil
 	}
 	return config
 }
@@ -98,11 +118,9 @@ func noteWarning(conn *pgconn.PgConn, notice *pgconn.Notice) {
 
 // use lends a connection for at most the timeout, if there is one.
 func (sess *session) use(ctx context.Context, timeout time.Duration, work func(context.Context, *pgx.Conn) error) error {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, math.MaxInt64))
+	defer cancel()
+	defer context.AfterFunc(sess.ctx, cancel)()
 	return sess.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		data := conn.Conn().PgConn().CustomData()
 		delete(data, warningKey)
