@@ -21,8 +21,10 @@ type Alert struct {
 }
 
 const (
-	oldBacklog       = 5 * time.Minute
-	failedSignatures = 3
+	// OldBacklog is the age at which a backlog is a problem.
+	OldBacklog = 5 * time.Minute
+	// ManyFailedSignatures in a row are no longer a stray request.
+	ManyFailedSignatures = 3
 	// deathsPeriod is the least time between two alerts about one queue's deaths.
 	deathsPeriod = 10 * time.Minute
 )
@@ -107,7 +109,7 @@ func (m *Monitor) review(ctx context.Context, now time.Time, watched *Watched, s
 	})
 	for _, inbox := range watched.Inboxes {
 		failed := m.Inbox(inbox).FailedSignatures
-		r.check(signatures, event.Queue{Inbox: inbox}, failed >= failedSignatures, failed, "requests pass verification again", func() string {
+		r.check(signatures, event.Queue{Inbox: inbox}, failed >= ManyFailedSignatures, failed, "requests pass verification again", func() string {
 			return fmt.Sprintf("the last %d requests failed verification; if the secret was rotated, add the new one. See `caddy inbox refusals`", failed)
 		})
 	}
@@ -134,8 +136,8 @@ func (r *round) reviewQueue(q store.QueueStats) {
 	// An outage is two messages: the backlog that it causes is no news until it has had time to drain. Only the node
 	// that delivers the queue knows of that.
 	down := r.alarms.of(outage, q.Queue)
-	explained := down.raised || r.now.Sub(down.endedAt) < oldBacklog || r.watched.DeliveredElsewhere(q.Queue)
-	old := waited(q, r.now) >= oldBacklog && (!explained || r.alarms.of(backlog, q.Queue).raised)
+	explained := down.raised || r.now.Sub(down.endedAt) < OldBacklog || r.watched.DeliveredElsewhere(q.Queue)
+	old := waited(q, r.now) >= OldBacklog && (!explained || r.alarms.of(backlog, q.Queue).raised)
 	r.check(backlog, q.Queue, old, pending, "no event has waited long any more", func() string {
 		return fmt.Sprintf("the oldest of %d waiting has waited %s. See `caddy inbox list --state pending`", pending, waited(q, r.now).Round(time.Second))
 	})

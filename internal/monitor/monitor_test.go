@@ -136,7 +136,7 @@ func TestARestartOfTheAppIsNoNewsAndFlappingIsLittle(t *testing.T) {
 func TestAnOldBacklogIsToldOnce(t *testing.T) {
 	inScene(t, func(s *scene) {
 		s.backlog(7)
-		s.expect(oldBacklog - time.Second)
+		s.expect(OldBacklog - time.Second)
 		if got := s.expect(time.Hour, "backlog_old")[0]; got.Count != 7 || got.Inbox != bot.Inbox {
 			t.Errorf("got %+v", got)
 		}

@@ -11,13 +11,6 @@ import (
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
-const (
-	// longWait is the age at which a backlog is a problem.
-	longWait = 5 * time.Minute
-	// refusingAfter failed signatures in a row are no longer a stray request.
-	refusingAfter = 3
-)
-
 // Refusals is what this node has turned away since it started, grouped by inbox and reason.
 type Refusals struct {
 	Refusals []monitor.Refusal `json:"refusals"`
@@ -82,7 +75,7 @@ func (s *Service) addInbox(status *Status, name string) {
 		Name: name, Provider: config.Provider, Configured: configured, Upstreams: []UpstreamStatus{},
 		LastReceived: activity.LastEvent.UTC(), LastSecret: activity.LastSecret, LastSecretAt: activity.LastVerified.UTC(),
 	})
-	if configured && activity.FailedSignatures >= refusingAfter {
+	if configured && activity.FailedSignatures >= monitor.ManyFailedSignatures {
 		status.report("refusing", event.Queue{Inbox: name}, "the last %d requests failed verification; see the refusals", activity.FailedSignatures)
 	}
 }
@@ -122,7 +115,7 @@ func (s *Status) review(queue event.Queue, upstream UpstreamStatus) {
 		s.report("paused", queue, "paused for %s, with %s", Span(s.Now.Sub(upstream.PausedSince)), waiting)
 	case upstream.Condition == "outage":
 		s.report("outage", queue, "the app has been failing for %s, with %s: %s", Span(s.Now.Sub(upstream.OutageSince)), waiting, upstream.LastError)
-	case upstream.Pending > 0 && s.Now.Sub(upstream.OldestPending) > longWait:
+	case upstream.Pending > 0 && s.Now.Sub(upstream.OldestPending) > monitor.OldBacklog:
 		s.report("backlog", queue, "%s, the oldest for %s", waiting, Span(s.Now.Sub(upstream.OldestPending)))
 	}
 	if upstream.Dead > 0 {
