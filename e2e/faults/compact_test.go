@@ -52,8 +52,8 @@ func (h *harness) interruptCompactions(n int, what string, after func()) {
 			h.t.Errorf("left beside the store: %q", files)
 		}
 
-		ended := make(chan error)
-		go func() { ended <- h.compact() }()
+		ended := make(chan struct{})
+		go func() { _ = h.compact(); close(ended) }()
 		time.Sleep(rand.N(took + took/4))
 		h.crash()
 		<-ended

@@ -37,7 +37,7 @@ func dump(f *file) (map[string]string, error) {
 		}
 		for _, path := range paths {
 			all[fmt.Sprint(path)] = fmt.Sprint(v.at(path).Sequence())
-			_ = v.at(path).ForEach(func(key, value []byte) error { all[fmt.Sprint(path, key)] = string(value); return nil })
+			_ = v.at(path).ForEach(func(key, value []byte) error { all[fmt.Sprintf("%v %x", path, key)] = string(value); return nil })
 		}
 		return nil
 	})
