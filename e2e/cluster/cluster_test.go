@@ -144,9 +144,10 @@ func (r *run) audit() {
 	r.t.Logf("%+v, and %d requests refused", r.app.Totals(), r.provider.Refusals())
 }
 
-func count(usual, full int) int {
+// rounds is how often a fault is done: once, or this often under CI=true.
+func rounds(full int) int {
 	if rigtest.CI() {
 		return full
 	}
-	return usual
+	return 1
 }

@@ -15,7 +15,7 @@ func TestKills(t *testing.T) {
 	r := newRun(t, three(pgserver.Start(t).DSN(database))...)
 	r.load(r.urls()...)
 	leader := r.nextLeader()
-	for range count(1, 4) {
+	for range rounds(4) {
 		for _, follower := range r.others(leader) {
 			follower.Kill()
 			rigtest.Check(t, follower.Start())
@@ -34,7 +34,7 @@ func TestARollingRestartRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	r := newRun(t, three(pgserver.Start(t).DSN(database))...)
 	r.load(r.urls()...)
-	for range count(1, 4) {
+	for range rounds(4) {
 		for _, node := range r.nodes {
 			r.provider.HangUp()
 			rigtest.Check(t, node.Stop())
@@ -62,7 +62,7 @@ func TestALeaderCutOffFromTheDatabase(t *testing.T) {
 	r := newRun(t, dsns...)
 	r.load(r.urls()...)
 	leader := r.nextLeader()
-	for _, cut := range []pgserver.Direction{pgserver.BothWays, pgserver.ToServer, pgserver.FromServer}[:count(1, 3)] {
+	for _, cut := range []pgserver.Direction{pgserver.BothWays, pgserver.ToServer, pgserver.FromServer}[:rounds(3)] {
 		link := links[slices.Index(r.nodes, leader)]
 		link.Cut(cut)
 		r.crashed()
@@ -112,7 +112,7 @@ func TestAnImmediateStopOfTheDatabase(t *testing.T) {
 	server := pgserver.Start(t, "synchronous_commit=off", "wal_writer_delay=10s")
 	r := newRun(t, three(server.DSN(database))...)
 	r.load(r.urls()...)
-	for range count(1, 4) {
+	for range rounds(4) {
 		server.Crash()
 		r.crashed()
 		rigtest.Check(t, server.Start())

@@ -173,11 +173,17 @@ func TestALateHeartbeatSparesANewTerm(t *testing.T) {
 
 func TestPollingStandsInForNotifications(t *testing.T) {
 	database := newDatabase(t)
-	options := postgres.Options{Lease: 5 * time.Second}
+	options := postgres.Options{Lease: 3 * time.Second}
 	a, b := node(t, shared.DSN(database), options), node(t, shared.DSN(database), options)
 	a.Must(shared.Exec(database, "CREATE OR REPLACE FUNCTION webhook_inbox.tell(node bigint, message text) RETURNS void LANGUAGE sql AS 'SELECT'"))
+	// The event comes at about the time of the heartbeat that follows Lead, which sees it but not yet the term.
+	for i := range 8 {
+		queue, arrival := event.Queue{Inbox: storetest.Queue.Inbox, Upstream: fmt.Sprint(i)}, storetest.NewArrival(fmt.Sprint(i))
+		arrival.Upstreams = []string{queue.Upstream}
+		a.Lead(queue).Want(b.Add(arrival))
+	}
 	l := a.Lead(storetest.Queue)
-	for _, id := range []string{"a", "b", "c"} {
+	for _, id := range []string{"a", "b"} {
 		l.Want(b.Add(storetest.NewArrival(id)))
 	}
 	cluster(a).SetAnswerer(echo)
@@ -281,8 +287,11 @@ func TestClaim(t *testing.T) {
 		ttl  time.Duration
 		want bool
 	}{
-		{a, "x", time.Hour, true}, {b, "x", time.Hour, false}, {a, "x", time.Hour, false},
-		{b, "\x00y", 0, true}, {a, "\x00y", time.Hour, true},
+		{a, "x", time.Hour, true},
+		{b, "x", time.Hour, false},
+		{a, "x", time.Hour, false},
+		{b, "\x00y", 0, true},
+		{a, "\x00y", time.Hour, true},
 	} {
 		if won, err := cluster(c.node).Claim(t.Context(), c.key, c.ttl); won != c.want || err != nil {
 			t.Errorf("claim %d: %t, with error %v", i, won, err)

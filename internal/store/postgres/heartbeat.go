@@ -138,7 +138,7 @@ func (s *Store) beat(sess *session) error {
 	if err != nil {
 		return err
 	}
-	before := s.cluster.Swap(seen)
+	s.cluster.Store(seen)
 
 	for _, t := range leading {
 		lease := seen.Leases[t.queueID]
@@ -147,7 +147,8 @@ func (s *Store) beat(sess *session) error {
 			continue
 		}
 		t.extend(sent)
-		if lease != before.Leases[t.queueID] {
+		if lease.Revision != t.revision {
+			t.revision = lease.Revision
 			t.stirred.raise()
 		}
 	}

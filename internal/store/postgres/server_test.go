@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/event"
@@ -65,10 +66,17 @@ func TestACommitWithoutAnAnswerIsRefusedAndSafeToRepeat(t *testing.T) {
 	a, b := node(t, pgserver.DSN(link.Addr(), database), neverPolling), node(t, shared.DSN(database), neverPolling)
 	// The lock keeps the call in the server until the way back is cut.
 	a.Must(shared.Exec(database, "CREATE TABLE gate ()"))
-	go shared.Exec(database, `DO $$ BEGIN
+	var gate sync.WaitGroup
+	defer gate.Wait()
+	gate.Go(func() {
+		err := shared.Exec(database, `DO $$ BEGIN
 		LOCK webhook_inbox.store IN EXCLUSIVE MODE;
 		WHILE NOT EXISTS (SELECT FROM gate) LOOP PERFORM pg_sleep(0.01); END LOOP;
-	END $$`) //nolint:errcheck // the test would hang
+	END $$`)
+		if err != nil {
+			t.Error(err)
+		}
+	})
 	const locks = "SELECT count(*) = %d FROM pg_locks WHERE relation = 'webhook_inbox.store'::regclass AND mode = 'ExclusiveLock'"
 	shared.Await(t, database, fmt.Sprintf(locks, 1))
 	result := make(chan error)

@@ -27,6 +27,9 @@ type term struct {
 	vacant, stirred, wanted signal
 	offer                   atomic.Pointer[offer]
 
+	// revision is the queue's, as of the last heartbeat that stirred the feed. It belongs to the heartbeat.
+	revision int64
+
 	// deadline is when the node stops trusting its lease. It is nil until the term begins.
 	deadline atomic.Pointer[time.Time]
 	expiry   *time.Timer
