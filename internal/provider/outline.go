@@ -5,8 +5,8 @@ import "strings"
 // A body with media inlined is mostly one string, which gjson crosses byte by byte for every path and at every
 // level. An outline is the body without its long strings: made in one fast pass, and then cheap to search.
 const (
-	minOutlined = 4 << 10
-	longString  = 1 << 10
+	minOutlined = 512
+	longString  = 128
 	// elided stands for a long string. A sender who uses the same text only causes a second look, at the body.
 	elided = "\x00"
 )

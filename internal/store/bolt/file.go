@@ -135,7 +135,7 @@ func (f *file) verify() error {
 var zeros [256 << 10]byte
 
 // keepBallast extends the file by at most growth, so that the ballast is left after a commit of need bytes. It
-// writes zeros because a hole holds no space on the disk.
+// writes zeros because a hole holds no space on the disk. The commit that follows syncs them.
 func (f *file) keepBallast(need, growth int64) error {
 	if growth == 0 || f.size.Load()-f.live.Load() >= ballast+min(need, ballast) {
 		return nil
@@ -155,9 +155,6 @@ func (f *file) keepBallast(need, growth int64) error {
 		size += int64(n)
 	}
 	f.size.Store(size)
-	if err := f.os.Sync(); err != nil {
-		return diskFault(err)
-	}
 	return nil
 }
 

@@ -21,6 +21,8 @@ const (
 	// any page that is free can be used again, however the file has been fragmented.
 	maxInlineBody = 4 << 10
 	chunkSize     = 4060
+	// addedHeaders is room for what delivery adds, so that the map need not grow.
+	addedHeaders = 5
 
 	headSizeSize = 4
 )
@@ -157,7 +159,7 @@ func (r *record) event() (*event.Event, error) {
 	req.Host, req.URI, req.PublicURL = d.text(), d.text(), d.text()
 
 	names := d.count()
-	req.Header = make(http.Header, names)
+	req.Header = make(http.Header, names+addedHeaders)
 	values := make([]string, 0, names)
 	for range names {
 		name, first := d.word(ev), len(values)

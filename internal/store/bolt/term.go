@@ -136,9 +136,8 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// feedNew announces the events that have just been committed.
-func (w *writer) feedNew(appends []*appendOp) {
-	terms := make([]*term, 0, 8)
+// gatherNew adds the events that have just been committed to their terms' fresh ones, and returns those terms.
+func (w *writer) gatherNew(appends []*appendOp) (terms []*term) {
 	for _, op := range appends {
 		for i := range op.items {
 			it := &op.items[i]
@@ -157,10 +156,7 @@ func (w *writer) feedNew(appends []*appendOp) {
 			}
 		}
 	}
-	for _, t := range terms {
-		t.send(t.fresh)
-		t.fresh = t.fresh[:0]
-	}
+	return terms
 }
 
 // feedChanges announces what an operator has done to a queue, in order of seq. A term that is still loading its

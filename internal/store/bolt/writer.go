@@ -189,10 +189,15 @@ func (w *writer) answer(appends []*appendOp, outcomes []outcomeOp, err error) {
 		}
 		return
 	}
-	w.feedNew(appends)
+	// Senders hear first. Their next commit then syncs while these events are being delivered, not afterwards.
+	terms := w.gatherNew(appends)
 	w.repeats.add(appends)
 	for _, op := range appends {
 		op.done <- w.noteAdmission(op)
+	}
+	for _, t := range terms {
+		t.send(t.fresh)
+		t.fresh = t.fresh[:0]
 	}
 }
 
