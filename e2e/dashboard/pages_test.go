@@ -83,7 +83,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	app.Answer(func(w http.ResponseWriter, _ rig.Call) {
 		w.Header().Set("Location", "javascript:window.hit=1")
 		w.WriteHeader(http.StatusFound)
-		io.WriteString(w, markup)
+		_, _ = io.WriteString(w, markup)
 	})
 	sender := rigtest.NewSender(t, caddy.URL("/hook"))
 	chat := markup + "#?&=%\u202e" + strings.Repeat("w", 300)

@@ -46,13 +46,13 @@ func TestEndings(t *testing.T) {
 		want      delivery.Ending
 		delivered bool
 	}{
-		"complete": {func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "ok") }, delivery.Answered, true},
-		"long":     {func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, 8<<20)) }, delivery.Answered, true},
+		"complete": {func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") }, delivery.Answered, true},
+		"long":     {func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 8<<20)) }, delivery.Answered, true},
 		"error":    {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(500) }, delivery.Answered, false},
 		"hang-up":  {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, delivery.Dropped, false},
 		"cut off": {func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "10")
-			io.WriteString(w, "ok")
+			_, _ = io.WriteString(w, "ok")
 		}, delivery.Dropped, false},
 		"endless": {func(w http.ResponseWriter, _ *http.Request) {
 			for block := make([]byte, 1<<20); ; {
