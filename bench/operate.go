@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/bench/load"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/ops"
+	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/rig"
 	"github.com/caddywebhookinbox/caddy-webhook-inbox/internal/store"
 )
 
@@ -31,10 +32,15 @@ func operate(b *bench) (rows []row, err error) {
 		return nil, err
 	}
 	err = b.visit(s, func(st *station) error {
+		dashboard, err := st.openDashboard()
+		if err != nil {
+			return err
+		}
 		if err := st.start(); err != nil {
 			return err
 		}
-		for _, part := range []func() ([]row, error){st.lookUps, st.compaction, st.bulkReplay} {
+		lookUps := func() ([]row, error) { return st.lookUps(dashboard) }
+		for _, part := range []func() ([]row, error){lookUps, st.compaction, st.bulkReplay} {
 			more, err := part()
 			if err != nil {
 				return err
@@ -48,15 +54,35 @@ func operate(b *bench) (rows []row, err error) {
 
 // admin asks the admin API: with a GET, if there is no request.
 func (st *station) admin(route string, request, result any) error {
+	return st.ask("http://"+st.caddy.Admin+"/webhook_inbox/", route, request, result)
+}
+
+// openDashboard adds the dashboard on a port of its own, and returns the address of its data.
+func (st *station) openDashboard() (string, error) {
+	port, err := rig.ReservePort()
+	if err != nil {
+		return "", err
+	}
+	hash, err := rig.HashPassword("bench")
+	if err != nil {
+		return "", err
+	}
+	site := fmt.Sprintf("\nhttp://:%d {\nbind 127.0.0.1\nbasic_auth {\nbench %s\n}\nwebhook_inbox_dashboard\n}\n", port, hash)
+	st.caddy.Config += site
+	return "http://bench:bench@" + rig.Loopback(port) + "/_inbox/api/", nil
+}
+
+func (st *station) ask(base, route string, request, result any) error {
 	method, body := http.MethodGet, []byte(nil)
 	if request != nil {
 		method = http.MethodPost
 		body, _ = json.Marshal(request)
 	}
-	r, err := http.NewRequestWithContext(st.ctx, method, "http://"+st.caddy.Admin+"/webhook_inbox/"+route, strings.NewReader(string(body)))
+	r, err := http.NewRequestWithContext(st.ctx, method, base+route, strings.NewReader(string(body)))
 	if err != nil {
 		return err
 	}
+	r.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
 		return err
@@ -69,7 +95,7 @@ func (st *station) admin(route string, request, result any) error {
 }
 
 // lookUps searches for another event in each round, from the oldest on, so that no round finds the last one's pages warm.
-func (st *station) lookUps() ([]row, error) {
+func (st *station) lookUps(dashboard string) ([]row, error) {
 	command := func(want string, args ...string) error {
 		output, err := st.caddy.Command(append(args, "--address", st.caddy.Admin)...).CombinedOutput()
 		if err != nil || !strings.Contains(string(output), want) {
@@ -96,6 +122,12 @@ func (st *station) lookUps() ([]row, error) {
 		{"search by event id", quick, func(ev ops.Detail) error { return search(ops.Filter{EventID: ev.EventID}, true) }},
 		{"search for dead events, with none", quick, func(ops.Detail) error { return search(ops.Filter{State: ops.Words{"dead"}}, false) }},
 		{"search by a text that no body has", target{}, func(ops.Detail) error { return search(ops.Filter{Contains: "no body has this"}, false) }},
+		{"the dashboard's data: health", quick, func(ops.Detail) error {
+			return cmp.Or(st.ask(dashboard, "status", nil, new(any)), st.ask(dashboard, "history", nil, new(any)))
+		}},
+		{"the dashboard's data: events", quick, func(ops.Detail) error { return st.ask(dashboard, "search", ops.Filter{}, new(any)) }},
+		{"the dashboard's data: a chat", quick, func(ev ops.Detail) error { return st.ask(dashboard, "search", ops.Filter{Chat: ev.Chat}, new(any)) }},
+		{"the dashboard's data: an event", quick, func(ev ops.Detail) error { return st.ask(dashboard, "events/"+ev.ID, nil, new(any)) }},
 		{"`caddy inbox status`, with the program's start", quick, func(ops.Detail) error { return command(inboxName, "inbox", "status") }},
 		{"`caddy inbox list`", quick, func(ops.Detail) error { return command("delivered", "inbox", "list") }},
 		{"`caddy inbox list --chat`", quick, func(ev ops.Detail) error { return command(ev.ID, "inbox", "list", "--chat", ev.Chat) }},
