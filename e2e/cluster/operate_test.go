@@ -154,3 +154,27 @@ func TestAnAlertFiresOnceForTheCluster(t *testing.T) {
 	}
 	requireNoDSN(t, string(calls[0].Body))
 }
+
+func TestTheDashboardOnANodeThatDoesNotLead(t *testing.T) {
+	t.Parallel()
+	app := rigtest.StartApp(t)
+	app.Answer(func(_ http.ResponseWriter, call rig.Call) { <-call.Context().Done() })
+	hash, err := rig.HashPassword("p")
+	rigtest.Check(t, err)
+	site := strings.Replace(inbox(app.Addr), "webhook_inbox", "basic_auth /ops/* {\nu "+hash+"\n}\nwebhook_inbox_dashboard /ops\nwebhook_inbox", 1)
+	server := pgserver.Start(t)
+	c := startCluster(t, onPostgres(site), server.DSN(database), server.DSN(database))
+	node := c.others(c.nextLeader())[0]
+	sender := rigtest.NewSender(t, node.URL("/hook"))
+	rigtest.Send(t, sender, rig.Message("first", "chat"))
+	rigtest.WaitCalls(t, app, 1)
+
+	req, err := http.NewRequest(http.MethodGet, node.URL("/ops/_inbox/api/status"), nil)
+	rigtest.Check(t, err)
+	req.SetBasicAuth("u", "p")
+	answer, err := sender.Do(req)
+	rigtest.Check(t, err)
+	if gjson.GetBytes(answer.Body, "inboxes.0.upstreams.0.in_flight").Int() != 1 {
+		t.Errorf("the dashboard doesn't know of the leader's call: %s", answer.Body)
+	}
+}

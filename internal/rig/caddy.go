@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -161,7 +162,12 @@ func (c *Caddy) Kill() {
 }
 
 // Reload loads a Caddyfile, even an unchanged one, as caddy reload --force does. On success it becomes Config.
+// It returns once the old server has let go of the site's port, where it would drop a new connection.
 func (c *Caddy) Reload(config string) error {
+	oldServer := c.idleConnection()
+	if oldServer != nil {
+		defer oldServer.Close()
+	}
 	err := c.post("/load", config)
 	// The admin server that the previous load replaced closes a little later, and drops what it has not begun on.
 	if dropped, ok := errors.AsType[*url.Error](err); ok && !dropped.Timeout() {
@@ -171,7 +177,26 @@ func (c *Caddy) Reload(config string) error {
 		return fmt.Errorf("reloading: %w", err)
 	}
 	c.Config = config
+	if oldServer != nil {
+		// A server that shuts down closes its listeners, and then its idle connections.
+		_, _ = io.Copy(io.Discard, oldServer)
+	}
 	return nil
+}
+
+// idleConnection returns a connection to the site, or nil if it doesn't speak plain HTTP. No handler sees OPTIONS *.
+func (c *Caddy) idleConnection() net.Conn {
+	conn, err := net.Dial("tcp", c.Addr())
+	if err != nil {
+		return nil
+	}
+	_ = conn.SetDeadline(time.Now().Add(Patience))
+	_, _ = io.WriteString(conn, "OPTIONS * HTTP/1.1\r\nHost: rig\r\n\r\n")
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		conn.Close()
+		return nil
+	}
+	return conn
 }
 
 func (c *Caddy) post(path, caddyfile string) error {

@@ -178,7 +178,7 @@ func (p *Provider) converse(ctx context.Context, chat string, finishing *atomic.
 		// The last event is begun after the faults have stopped, so when it arrives its chat has nothing more to come.
 		last := finishing.Load()
 		event := p.Compose(chat, randomSize())
-		if !p.insist(ctx, event) || last {
+		if !p.insist(ctx, event) || last || ctx.Err() != nil {
 			return event
 		}
 		recent = append(recent[max(0, len(recent)-remembered):], event)
