@@ -65,8 +65,7 @@ type filling struct {
 	retain time.Duration
 }
 
-// fill sweeps as it goes, as a running inbox does. That finishes what the store puts off, which would otherwise
-// pile up behind batches this large and leave a file of another shape.
+// fill sweeps as it goes, as a running inbox does.
 func (b *bench) fill(s store.Store, f filling) error {
 	const sweepEvery = 50_000
 	retention := engine.DefaultRetention

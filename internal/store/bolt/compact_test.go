@@ -51,7 +51,7 @@ func TestCompactErases(t *testing.T) {
 		return a
 	}
 	small, kept := r.Add(secret("small", 1)), r.Add(arrival("kept"))
-	r.Sweep(forever, forever)
+	r.flushKeys()
 	large := r.Add(secret("large", 400_000))
 	l := r.Lead(app)
 	l.Want(small, kept, large)

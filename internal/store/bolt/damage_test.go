@@ -160,13 +160,13 @@ func TestNeighboursOfADamagedPage(t *testing.T) {
 func TestDamagedPageOfKeys(t *testing.T) {
 	r := newRig(t, defaultSizes)
 	r.AddMany("old", 2000)
-	r.Sweep(forever, forever)
+	r.flushKeys()
 	key := store.HashKey(app.Inbox, "old7")
 	r.offline(func() { r.zeroPageWith(append(key[:], 8)) })
 
 	r.Add(arrival("old7"))
 	seqs := r.AddMany("new", 2000)
-	r.Sweep(forever, forever)
+	r.flushKeys()
 	r.Reopen()
 	r.Repeat(arrival("new7"), seqs[7])
 	r.Sweep(0, 0)

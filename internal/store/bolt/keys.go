@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -63,7 +64,7 @@ func (k *recentKeys) freeze(lastSeq uint64) {
 
 // Keys yields every remembered key, in no order, until yield returns false. A key may come more than once.
 func (s *Store) Keys(ctx context.Context, yield func(store.Remembered) bool) error {
-	if err := s.flushKeys(ctx); err != nil {
+	if err := s.flushKeys(ctx, math.MaxUint64); err != nil {
 		return err
 	}
 	var generations []generation

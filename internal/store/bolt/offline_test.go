@@ -113,7 +113,7 @@ func newSpecimen(t *testing.T) specimen {
 	r.Change(store.Filter{Seqs: seqs[:1]}, store.Discard, 1)
 	r.SetPaused("other", true)
 	r.Repeat(arrival("event5"), seqs[5])
-	r.Sweep(forever, forever)
+	r.flushKeys()
 	r.Add(arrival("last"))
 	s := specimen{r, r.Search(store.Query{MaxBody: 1 << 20})}
 	r.Must(r.Store.Close())

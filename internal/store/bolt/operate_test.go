@@ -22,7 +22,7 @@ func TestRepeatsAreCountedWithoutWrites(t *testing.T) {
 		if commits := r.commits.Load() - before; commits > 0 {
 			t.Errorf("repeats made %d commits", commits)
 		}
-		r.Sweep(forever, forever)
+		r.flushKeys()
 		if got := r.Entry(seq).Repeats; got != 100*round {
 			t.Errorf("counted %d repeats of %d", got, 100*round)
 		}

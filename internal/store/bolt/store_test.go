@@ -3,6 +3,7 @@ package bolt
 import (
 	"bytes"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -213,7 +214,8 @@ func TestCommitsAreShared(t *testing.T) {
 				r.Error("Flush did not end the wait")
 			}
 		})
-		r.Sweep(forever, forever)
+		r.Sweep(forever, forever) // saves the counts of repeats
+		r.AddMany("unflushed", 3)
 		wantCommits(0, "a sweep with nothing to do", func() { r.Sweep(forever, forever) })
 	})
 }
@@ -255,4 +257,9 @@ func TestHistoryIsBounded(t *testing.T) {
 	if want := []byte{0, 93, 94, 95, 96, 97, 98, 99}; !bytes.Equal(statuses, want) {
 		t.Errorf("the history holds attempts %v, want %v", statuses, want)
 	}
+}
+
+// flushKeys moves the keys of all events so far into generations.
+func (r *rig) flushKeys() {
+	r.Must(r.Store.(*Store).flushKeys(r.Context(), math.MaxUint64))
 }

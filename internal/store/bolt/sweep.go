@@ -37,10 +37,6 @@ func (s *Store) Sweep(ctx context.Context, retention func(inbox string) store.Re
 		retain[q.id], remember = r.Retain, max(remember, r.Remember)
 	}
 
-	// With the keys flushed first, removing an event doesn't have to save its key.
-	if err := s.flushKeys(ctx); err != nil {
-		return err
-	}
 	errs := []error{s.do((*writer).saveRepeats)}
 	for _, state := range removable {
 		sw := sweep{state: state, now: time.Now(), retain: retain, shortest: math.MaxInt64}
@@ -72,10 +68,9 @@ func (s *Store) repeat(ctx context.Context, step func(*writer) (more bool, err e
 	return err
 }
 
-// flushKeys returns when the keys of the events so far are in generations. The writer takes a step of a flush on
+// flushKeys returns when the keys of the events up to a number are in generations. The writer takes a step of a flush on
 // each of its rounds.
-func (s *Store) flushKeys(ctx context.Context) error {
-	upTo := uint64(math.MaxUint64)
+func (s *Store) flushKeys(ctx context.Context, upTo uint64) error {
 	return s.repeat(ctx, func(w *writer) (bool, error) {
 		if w.file == nil {
 			return false, s.state.Load().err
@@ -110,6 +105,11 @@ func (s *Store) sweep(ctx context.Context, sw *sweep) (first error) {
 		}))
 		if len(expired) == 0 {
 			continue
+		}
+		// Sorted, the keys cost less to save than one by one with their events. A flush rewrites much of a generation
+		// however few they are, so it waits until it is needed.
+		if err := s.flushKeys(ctx, expired[len(expired)-1].seq); err != nil {
+			return cmp.Or(first, err)
 		}
 		first = cmp.Or(first, s.repeat(ctx, func(w *writer) (bool, error) {
 			n, err := w.remove(expired, maxStepBytes)
