@@ -41,6 +41,7 @@ func (s *stack) underTraffic(rounds int, disturb func(round int)) {
 	}
 	stop()
 	senders.Wait()
+	s.sender.Client.CloseIdleConnections() // a replaced server may be about to close one
 	for i, chat := range chats {
 		s.wantCalls(chat, acknowledged[i]...)
 	}

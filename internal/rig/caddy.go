@@ -162,11 +162,14 @@ func (c *Caddy) Kill() {
 }
 
 // Reload loads a Caddyfile, even an unchanged one, as caddy reload --force does. On success it becomes Config.
-// It returns once the old server has let go of the site's port, where it would drop a new connection.
+// It returns once the old servers have let go of the site's and the admin port, where they would drop a new connection.
 func (c *Caddy) Reload(config string) error {
-	oldServer := c.idleConnection()
-	if oldServer != nil {
-		defer oldServer.Close()
+	var oldServers []net.Conn
+	for _, address := range []string{c.Addr(), c.Admin} {
+		if conn := idleConnection(address); conn != nil {
+			defer conn.Close()
+			oldServers = append(oldServers, conn)
+		}
 	}
 	err := c.post("/load", config)
 	// The admin server that the previous load replaced closes a little later, and drops what it has not begun on.
@@ -177,16 +180,16 @@ func (c *Caddy) Reload(config string) error {
 		return fmt.Errorf("reloading: %w", err)
 	}
 	c.Config = config
-	if oldServer != nil {
+	for _, conn := range oldServers {
 		// A server that shuts down closes its listeners, and then its idle connections.
-		_, _ = io.Copy(io.Discard, oldServer)
+		_, _ = io.Copy(io.Discard, conn)
 	}
 	return nil
 }
 
-// idleConnection returns a connection to the site, or nil if it doesn't speak plain HTTP. No handler sees OPTIONS *.
-func (c *Caddy) idleConnection() net.Conn {
-	conn, err := net.Dial("tcp", c.Addr())
+// idleConnection returns a connection to a server, or nil if it doesn't speak plain HTTP. No handler sees OPTIONS *.
+func idleConnection(address string) net.Conn {
+	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		return nil
 	}
